@@ -1,0 +1,40 @@
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+# Checks load the settings, which must not touch the real data folder.
+SCRATCH := DATA_DIR=.venv/scratch
+
+.PHONY: setup demo test check format lock
+
+setup: .venv/installed
+
+.tools/bin/uv:
+	python3 -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+.venv/installed: requirements-dev.txt | $(UV)
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip sync --quiet --compile-bytecode --python .venv requirements-dev.txt
+	touch $@
+
+demo: setup
+	$(BIN)/python manage.py demo
+
+test: setup
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+check: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+
+format: setup
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+
+# Pins what pyproject.toml allows. Versions already pinned stay; ARGS=--upgrade moves them.
+COMPILE = $(UV) pip compile --quiet --universal --no-header --no-annotate pyproject.toml $(ARGS)
+lock: | $(UV)
+	$(COMPILE) --group dev --output-file requirements-dev.txt
+	$(COMPILE) --constraints requirements-dev.txt --output-file requirements.txt

@@ -1,0 +1,1 @@
+"""Conversations and durable runs. Knows models and tools, and nothing of flights."""

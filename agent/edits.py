@@ -1,0 +1,29 @@
+import json
+from uuid import UUID
+
+from agent import arguments, spec, subjects, toolbox
+from approvals import decisions
+from approvals.actors import Actor
+from approvals.errors import AlreadyDecided, Forbidden, Invalid
+from approvals.models import Approval
+from approvals.quotes import Json
+
+
+def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> Approval:
+    """A reviewer's new arguments for a request: checked and priced just as a model's would be."""
+    approval = Approval.objects.get(pk=approval_id)
+    actor.check_may_decide(approval)
+    if not approval.is_pending:
+        raise AlreadyDecided(approval)
+    agent = spec.get(approval.agent)
+    tool = toolbox.of(agent)[approval.tool].tool
+    if unknown := given.keys() - tool.schema.get("properties", {}).keys():
+        raise Invalid(f"{tool.name} has no argument named {min(unknown)!r}.")
+    if arguments.loads(json.dumps(given)) is None:
+        raise Invalid("The arguments are too long, or hold something other than plain JSON.")
+    try:
+        exact = arguments.exact(tool, subjects.within(agent, approval.subject, tool, given))
+    except Forbidden as refusal:
+        raise Invalid(str(refusal)) from None
+    quote = agent.quote(approval.tool, exact, approval.pk)
+    return decisions.edit(approval_id, exact, quote, actor=actor, note=note)

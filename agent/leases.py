@@ -1,0 +1,136 @@
+"""A pass's sole right to write its run. Every write is conditional on still having it."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import cache
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import Error, close_old_connections
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agent.models import Run
+
+logger = logging.getLogger(__name__)
+
+_held: set["Lease"] = set()
+
+
+class LeaseLost(Exception):
+    """Another pass has the run now."""
+
+
+class RunTimedOut(Exception):
+    def __init__(self) -> None:
+        super().__init__("the run exceeded RUN_TIMEOUT_SECONDS")
+
+
+class Lease:
+    def __init__(self, run: Run, token: UUID) -> None:
+        self.run = run
+        self.token = token
+        self._started = self._renewed = time.monotonic()
+        self._paused_at: float | None = None
+
+    @property
+    def worked_seconds(self) -> float:
+        return self.run.worked_seconds + (self._paused_at or time.monotonic()) - self._started
+
+    @property
+    def seconds_left(self) -> float:
+        return float(settings.RUN_TIMEOUT_SECONDS) - self.worked_seconds
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """Time that does not count as the run's work."""
+        self._paused_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - self._paused_at
+            self._paused_at = None
+
+    def renew(self, **changes: object) -> None:
+        if not self._update(self._row(), lease_until=_expiry(), **changes):
+            raise LeaseLost
+        self._renewed = time.monotonic()
+
+    def release(self, **changes: object) -> bool:
+        """Let go with `changes`. If the run came due meanwhile, let go without them: False."""
+        free = {"lease": None, "lease_until": None, "lost_leases": 0}
+        if self._update(self._row().filter(due_at=None), **free, **changes):
+            return True
+        if self._update(self._row(), **free):
+            return False
+        raise LeaseLost
+
+    def _row(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk=self.run.pk, lease=self.token)
+
+    def _update(self, row: QuerySet[Run], **changes: object) -> int:
+        return row.update(worked_seconds=self.worked_seconds, **changes)
+
+
+@contextmanager
+def claim(run_id: UUID) -> Iterator[Lease | None]:
+    """The run's lease, kept alive for the block, or None if the run is not there for the taking."""
+    token = uuid4()
+    # "Due" is cleared here and not on release, so a decision made during the pass survives it.
+    free = Run.objects.filter(pk=run_id, due_at__isnull=False, lease=None, finished_at=None)
+    if not free.update(due_at=None, lease=token, lease_until=_expiry(), passes=F("passes") + 1):
+        yield None
+        return
+    lease = Lease(Run.objects.select_related("conversation").get(pk=run_id), token)
+    _held.add(lease)
+    _start_keeper()
+    try:
+        yield lease
+    finally:
+        _held.discard(lease)
+
+
+def lapsed() -> list[UUID]:
+    return list(Run.objects.filter(lease_until__lte=timezone.now()).values_list("pk", flat=True))
+
+
+def revoke(run_id: UUID) -> bool:
+    """Make a run due again whose pass has died or hung."""
+    now = timezone.now()
+    lost = Run.objects.filter(pk=run_id, lease_until__lte=now)
+    return bool(
+        lost.update(lease=None, lease_until=None, due_at=now, lost_leases=F("lost_leases") + 1)
+    )
+
+
+def _expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+@cache
+def _start_keeper() -> None:
+    threading.Thread(target=_keep_alive, name="leases", daemon=True).start()
+
+
+def _keep_alive() -> None:
+    """Renew the leases of slow passes. One that hangs past its run's time is left to lapse."""
+    while True:
+        time.sleep(settings.LEASE_SECONDS / 6)
+        for lease in list(_held):
+            if time.monotonic() - lease._renewed < settings.LEASE_SECONDS / 6:
+                continue
+            try:
+                is_out_of_time = lease.seconds_left <= 0
+                lease.renew()
+                if is_out_of_time:  # The row now says so, for the sweeper to act on.
+                    _held.discard(lease)
+            except LeaseLost:
+                _held.discard(lease)
+            except Error as error:
+                logger.warning("Could not renew a lease: %s", type(error).__name__)
+            finally:
+                close_old_connections()

@@ -1,0 +1,120 @@
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class State(models.TextChoices):
+    RUNNING = "running"
+    PENDING_APPROVAL = "pending_approval"
+    AWAITING_TRAVELLER = "awaiting_traveller"
+    COMPLETED = "completed"
+    FAILED = "failed"
+
+
+class Speaker(models.TextChoices):
+    TRAVELLER = "traveller"
+    MODEL = "model", "The model's calls and words. Travellers never see them as they are."
+    BRIEFING = "briefing", "Reads that the runner made itself"
+    PRESET = "preset", "A call that a person chose"
+    REPLY = "reply", "What the traveller was told, written from records"
+    STAFF = "staff"
+
+
+class Status(models.TextChoices):
+    OPEN = "open"
+    OK = "ok"
+    ERROR = "error"
+    REFUSED = "refused"
+
+
+class Conversation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent = models.CharField(max_length=100)
+    subject = models.CharField(max_length=200, blank=True, db_index=True)
+    handed_off = models.BooleanField(default=False)
+    client = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    asks_consent = models.BooleanField(default=False, help_text="No client vouches for consent.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"conversation {self.pk}"
+
+
+class Run(models.Model):
+    """The work for one message. While parked it is this row and nothing else."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="runs")
+    state = models.CharField(max_length=20, choices=State, default=State.RUNNING)
+    reply = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    trace = models.JSONField(default=dict, help_text="W3C context of the request that began it.")
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    due_at = models.DateTimeField(null=True, help_text="There is something for a pass to do.")
+    lease = models.UUIDField(null=True, help_text="The one pass that may write.")
+    lease_until = models.DateTimeField(null=True)
+    passes = models.PositiveIntegerField(default=0)
+    lost_leases = models.PositiveSmallIntegerField(default=0)
+    worked_seconds = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"], condition=Q(finished_at=None), name="one_unfinished_run"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_runs"),
+            models.Index(
+                fields=["lease_until"], condition=Q(lease_until__isnull=False), name="leased_runs"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+
+class Message(models.Model):
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="messages")
+    speaker = models.CharField(max_length=10, choices=Speaker)
+    text = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+    follows = models.BigIntegerField(
+        null=True, help_text="The id of the last traveller's message that its pass had read."
+    )
+    key = models.CharField(max_length=64, blank=True, help_text="Hash of an idempotency key.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["key"], condition=~Q(key=""), name="sent_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.speaker} message {self.pk}"
+
+
+class ToolCall(models.Model):
+    """A call and its one result."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")
+    position = models.PositiveSmallIntegerField()
+    tool = models.CharField(max_length=200)
+    arguments = models.TextField(help_text="As the model wrote them, which may not be JSON.")
+    at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
+    result = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["message_id", "position"]
+
+    def __str__(self) -> str:
+        return f"{self.tool} ({self.status})"

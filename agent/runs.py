@@ -1,0 +1,167 @@
+"""Starting runs, adding to them and waking them."""
+
+import hashlib
+import json
+from uuid import UUID
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from agent import dispatch, leases
+from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
+from agent.prompts import Proposal
+from agent.signals import run_changed
+from approvals import telemetry
+from approvals.actors import Actor
+from approvals.errors import Conflict, Invalid
+from approvals.models import Approval, Kind, Outcome
+from approvals.validation import storable
+
+MESSAGE_LENGTH = 4000
+
+ANSWERS = {
+    f"approval.{outcome}"
+    for outcome in (Outcome.APPROVED, Outcome.REJECTED, Outcome.EXPIRED, Outcome.WITHDRAWN)
+}
+
+
+def send(
+    conversation: Conversation,
+    text: str,
+    *,
+    subject: str = "",
+    key: str = "",
+    preset: Proposal | None = None,
+) -> Run:
+    """A traveller's message starts a run, or joins the unfinished one.
+
+    `conversation` may be unsaved. A `subject` ties it, if it is not tied yet.
+    Sending a `key` again returns its first run and adds nothing.
+    A `preset` is a call that the sender chose, so no model is asked and consent is given.
+    """
+    _check(text)
+    _tie(conversation, subject)
+    message = Message(speaker=Speaker.TRAVELLER, text=text, key=_scoped(key, conversation))
+    try:
+        return _sent_before(conversation, message) or _send(conversation, message, preset)
+    except (IntegrityError, Conflict):  # Its twin may have arrived at the same moment.
+        if run := _sent_before(conversation, message):
+            return run
+        raise
+
+
+@transaction.atomic
+def _send(conversation: Conversation, message: Message, preset: Proposal | None) -> Run:
+    run = None
+    if conversation._state.adding:
+        conversation.save(force_insert=True)
+    else:
+        stored = Conversation.objects.select_for_update(no_key=True).get(pk=conversation.pk)
+        if _tie(stored, conversation.subject):
+            stored.save(update_fields=["subject"])
+        run = conversation.runs.select_for_update(no_key=True).filter(finished_at=None).first()
+
+    if run is None:
+        run = conversation.runs.create(trace=telemetry.carry(), due_at=timezone.now())
+        submit(run.pk, "new")
+    elif preset:
+        raise Conflict("Another request is still under way.")
+    elif run.lease:
+        # The pass has read the transcript already. A parked run will read it when it wakes.
+        Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
+
+    message.conversation, message.run = conversation, run
+    message.save()
+    if preset:
+        turn = run.messages.create(
+            conversation=conversation, speaker=Speaker.PRESET, follows=message.pk
+        )
+        arguments = json.dumps(preset.arguments)
+        ToolCall.objects.create(message=turn, position=0, tool=preset.tool, arguments=arguments)
+    run_changed.send(Run, run=run)
+    return run
+
+
+def _tie(conversation: Conversation, subject: str) -> bool:
+    if subject in ("", conversation.subject):
+        return False
+    if conversation.subject:
+        raise Conflict(f"This conversation is about {conversation.subject}. Start a new one.")
+    conversation.subject = subject
+    return True
+
+
+def _check(text: str) -> None:
+    if not text.strip():
+        raise Invalid("The message is blank.")
+    if len(text) > MESSAGE_LENGTH:
+        raise Invalid(f"A message can have at most {MESSAGE_LENGTH} characters.")
+    if text != storable(text):
+        raise Invalid("The message holds characters that are not text.")
+
+
+def _scoped(key: str, conversation: Conversation) -> str:
+    sender = conversation.client_id or f"{conversation.agent}/{conversation.subject}"
+    return hashlib.sha256(json.dumps([sender, key]).encode()).hexdigest() if key else ""
+
+
+def _sent_before(conversation: Conversation, message: Message) -> Run | None:
+    if not message.key:
+        return None
+    # `exclude` repeats the index's own condition, without which it is not used.
+    sent = Message.objects.exclude(key="").filter(key=message.key)
+    if not (first := sent.select_related("run", "conversation").first()):
+        return None
+    if first.text != message.text or conversation.subject not in ("", first.conversation.subject):
+        raise Conflict("This idempotency key was used for a different message.")
+    return first.run
+
+
+def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: object) -> None:
+    """Whatever a person or the sweeper does to a run's request reaches the run in that commit."""
+    if approval.run_id is None:
+        return
+    by_person = actor != Actor.agent(approval.agent)
+    if action in ANSWERS or (by_person and action == "approval.allowed"):
+        wake(approval.run_id)
+    elif by_person and action in ("approval.requested", "consent.requested"):
+        wake(approval.run_id, waiting_state(approval))
+
+
+def waiting_state(*pending: Approval) -> State:
+    if any(approval.kind == Kind.CONSENT for approval in pending):
+        return State.AWAITING_TRAVELLER
+    return State.PENDING_APPROVAL
+
+
+def wake(run_id: UUID, state: State = State.RUNNING) -> None:
+    if Run.objects.filter(pk=run_id, finished_at=None).update(due_at=timezone.now(), state=state):
+        submit(run_id, "resume")
+
+
+def submit_due() -> None:
+    """Hand out the runs that another process made due, or whose hint was lost."""
+    due = Run.objects.filter(due_at__isnull=False, lease=None).order_by("due_at")
+    for run_id, passes in due.values_list("pk", "passes")[:1000]:
+        submit(run_id, "resume" if passes else "new")
+
+
+def submit(run_id: UUID, lane: dispatch.Lane) -> None:
+    dispatch.submit(advance, run_id, lane)
+
+
+def advance(run_id: UUID) -> None:
+    from agent import passes  # Loads the MCP and model clients, which most commands never need.
+
+    passes.run(run_id)
+
+
+def recover(run_id: UUID) -> None:
+    """Take a run from a pass that died or hung. One that is out of time is ended here and now."""
+    if not leases.revoke(run_id):
+        return
+    if Run.objects.filter(pk=run_id, worked_seconds__gte=settings.RUN_TIMEOUT_SECONDS).exists():
+        advance(run_id)
+    else:
+        submit(run_id, "resume")

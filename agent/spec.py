@@ -1,0 +1,81 @@
+"""What an application tells the runner about its agent."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from agent.prompts import Completion, Prompt, Proposal
+from approvals.models import Approval
+from approvals.quotes import Json, Quote
+
+if TYPE_CHECKING:
+    from mcp.server.mcpserver import MCPServer
+
+
+@dataclass(frozen=True, eq=False)
+class ToolServer:
+    target: "MCPServer[Any]"
+    uses_allowances: bool
+    """Its tools buy inside `allowances.use`, so our own rows always know what happened."""
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """How a conversation is tied to one subject."""
+
+    argument: str
+    """The tool argument that names it. The runner refuses any other subject there."""
+
+    canonical: Callable[[str], str]
+    """One spelling for each subject."""
+
+    lookup: str
+    """The tool whose first success, for a subject that the traveller named, ties it."""
+
+    triage: str
+    """Instructions for the agent that finds out which subject is meant, and hands off."""
+
+    briefing: Callable[[str], Sequence[Proposal]]
+    """The reads that the runner makes itself before it asks the model about a subject."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a run's reply is written from."""
+
+    subject: str
+    approvals: Sequence[Approval]
+    """The latest revision of each call in the run that reached the gate, in order."""
+    words: str
+    """What the model said last. It is a claim, not a record."""
+    failed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class AgentSpec:
+    name: str
+    instructions: str
+    servers: Sequence[ToolServer]
+    tools: Sequence[str]
+    """The tools of its role. It can call no other, whatever its servers offer."""
+
+    quote: Callable[[str, Json, UUID | None], Quote]
+    """Prices (tool, arguments, holder) from records, or raises `Unavailable`.
+
+    `holder` is the approval whose own holds count as free.
+    """
+
+    receipt: Callable[[Ending], str]
+    planner: Callable[[Prompt], Completion]
+    subjects: Subjects
+
+
+@cache
+def get(name: str) -> AgentSpec:
+    spec: AgentSpec = import_string(settings.AGENTS[name])
+    return spec

@@ -1,0 +1,105 @@
+"""A conversation in a pass's memory. What the pass adds waits here for its next commit."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from agent import arguments
+from agent.models import Message, Run, Speaker, Status, ToolCall
+from agent.prompts import Exchange, Proposal, ResultStatus, Turn
+from approvals.validation import storable
+
+
+@dataclass
+class Entry:
+    message: Message
+    calls: list[ToolCall] = field(default_factory=list)
+
+
+class Transcript:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        messages = list(Message.objects.filter(conversation=run.conversation_id))
+        # A message that came in during a pass goes after what that pass wrote without seeing it.
+        messages.sort(key=lambda message: (message.follows or message.pk, message.pk))
+        calls = defaultdict(list)
+        if any(message.follows for message in messages):
+            for call in ToolCall.objects.filter(message__conversation=run.conversation_id):
+                calls[call.message_id].append(call)
+        self.entries = [Entry(message, calls[message.pk]) for message in messages]
+        self._unsaved: list[Entry] = []
+        self._answered: list[ToolCall] = []
+
+    @property
+    def own(self) -> list[Entry]:
+        """This run's part."""
+        return [entry for entry in self.entries if entry.message.run_id == self.run.pk]
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for entry in self.own for call in entry.calls if call.status == Status.OPEN]
+
+    @property
+    def travellers_words(self) -> list[Message]:
+        return [e.message for e in self.entries if e.message.speaker == Speaker.TRAVELLER]
+
+    def speaker_of(self, call: ToolCall) -> str:
+        return next(entry.message.speaker for entry in self.entries if call in entry.calls)
+
+    def since_traveller(self) -> list[Entry]:
+        latest = self.travellers_words[-1].pk
+        return [entry for entry in self.own if entry.message.follows == latest]
+
+    def add(self, speaker: Speaker, text: str = "", calls: Sequence[Proposal] = ()) -> Entry:
+        message = Message(
+            conversation_id=self.run.conversation_id,
+            run=self.run,
+            speaker=speaker,
+            text=storable(text),
+            follows=self.travellers_words[-1].pk,
+        )
+        entry = Entry(message)
+        for position, call in enumerate(calls):
+            written = call.arguments if isinstance(call.arguments, str) else _dump(call.arguments)
+            tool = storable(call.tool)[:200]
+            entry.calls.append(
+                ToolCall(message=message, position=position, tool=tool, arguments=storable(written))
+            )
+        self.entries.append(entry)
+        self._unsaved.append(entry)
+        return entry
+
+    def answer(self, call: ToolCall, status: Status, result: str) -> None:
+        assert call.status == Status.OPEN
+        call.status, call.result = status, storable(result)
+        if not call._state.adding:
+            self._answered.append(call)
+
+    def save(self) -> None:
+        Message.objects.bulk_create(entry.message for entry in self._unsaved)
+        ToolCall.objects.bulk_create(call for entry in self._unsaved for call in entry.calls)
+        for call in self._answered:
+            call.save(update_fields=["status", "result"])
+        self._unsaved, self._answered = [], []
+
+    def turns(self) -> list[Turn]:
+        """As a model reads it: its own closing words give way to what the traveller was told."""
+        turns = []
+        for entry in self.entries:
+            message = entry.message
+            if message.speaker == Speaker.TRAVELLER:
+                turns.append(Turn("user", message.text))
+            elif entry.calls or message.speaker != Speaker.MODEL:
+                turns.append(Turn("assistant", message.text, list(map(_exchange, entry.calls))))
+        return turns
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _exchange(call: ToolCall) -> Exchange:
+    given = arguments.loads(call.arguments) or {}
+    return Exchange(str(call.pk), call.tool, given, call.result, cast(ResultStatus, call.status))

@@ -1,0 +1,101 @@
+"""One pass's view of its run, and the only ways in which it writes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from opentelemetry.trace import Span
+
+from agent import runs, spec, toolbox
+from agent.leases import Lease, LeaseLost
+from agent.models import Conversation, Run, Speaker, State
+from agent.signals import run_changed
+from agent.transcripts import Transcript
+from approvals.models import Approval
+
+
+class Work:
+    def __init__(self, lease: Lease, span: Span) -> None:
+        self.lease = lease
+        self.span = span
+        self.run = lease.run
+        self.conversation = lease.run.conversation
+        self.spec = spec.get(self.conversation.agent)
+        self.transcript = Transcript(self.run)
+        self.approvals: dict[UUID, Approval] = {}
+        """The latest revision for each call."""
+        self.is_over = False
+        self._saved_tie = self._tie()
+        if self.transcript.open_calls or self.run.passes > 1:
+            self.load_approvals()
+
+    @cached_property
+    def tools(self) -> dict[str, toolbox.Connected]:
+        return toolbox.of(self.spec)
+
+    def load_approvals(self) -> None:
+        stored = Approval.objects.filter(run_id=self.run.pk).order_by("revision", "requested_at")
+        self.approvals = {approval.call_id: approval for approval in stored}
+
+    @contextmanager
+    def commit(self, *, may_park: bool = True) -> Iterator[None]:
+        """Write the block's changes and the transcript. If only waits are left, that parks."""
+        with self._transaction():
+            yield
+            self.transcript.save()
+            waits = [self.approvals.get(call.pk) for call in self.transcript.open_calls]
+            pending = [approval for approval in waits if approval and approval.is_pending]
+            is_parked = may_park and bool(waits) and len(pending) == len(waits)
+            if is_parked:
+                self._release(state=runs.waiting_state(*pending))
+            else:
+                self.lease.renew(lost_leases=0)
+        self.is_over = is_parked
+
+    def park(self) -> None:
+        with self.commit():
+            pass
+
+    def finish(self, words: str = "", error: str = "") -> None:
+        """End the run with a reply from records, unless a new message has just come for it."""
+        approvals = list(self.approvals.values())
+        ending = spec.Ending(self.conversation.subject, approvals, words, failed=bool(error))
+        reply = self.spec.receipt(ending)
+        if self.transcript.own[-1].message.speaker != Speaker.REPLY:
+            self.transcript.add(Speaker.REPLY, reply)
+        reply = self.transcript.own[-1].message.text
+        with self._transaction():
+            self.transcript.save()
+            if error:
+                self.lease.renew(due_at=None)  # Whatever came meanwhile would only fail again.
+            state = State.FAILED if error else State.COMPLETED
+            self._release(state=state, reply=reply, error=error, finished_at=timezone.now())
+        self.is_over = True
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with transaction.atomic():
+            if self._tie() != self._saved_tie:
+                self._save_tie()
+            yield
+        self._saved_tie = self._tie()
+
+    def _release(self, **changes: object) -> None:
+        if self.lease.release(**changes):
+            for name, value in changes.items():
+                setattr(self.run, name, value)
+        else:
+            runs.submit(self.run.pk, "resume")
+        run_changed.send(Run, run=self.run)
+
+    def _save_tie(self) -> None:
+        subject, handed_off = self._tie()
+        row = Conversation.objects.filter(pk=self.conversation.pk, subject__in=["", subject])
+        if not row.update(subject=subject, handed_off=handed_off):
+            raise LeaseLost  # A new message tied it first, so this pass's work is void.
+
+    def _tie(self) -> tuple[str, bool]:
+        return self.conversation.subject, self.conversation.handed_off

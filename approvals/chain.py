@@ -1,0 +1,115 @@
+"""The chain over the audit log: sealed in batches by the sweeper, so runs never wait for it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from approvals import audit
+from approvals.models import AuditEntry, AuditSeal
+
+BATCH = 900
+# PostgreSQL hands out ids before commit, so a skipped id may still appear. Most never do.
+GAP_SECONDS = 3600
+
+Gap = list[int]
+
+
+def head() -> AuditSeal:
+    """The latest seal, or the empty one that the chain starts from."""
+    return AuditSeal.objects.order_by("number").last() or _origin()
+
+
+def unchained(after: AuditSeal) -> QuerySet[AuditEntry]:
+    ranges = [Q(pk__range=(first, last)) for first, last, _ in after.gaps]
+    return AuditEntry.objects.filter(Q(Q(pk__gt=after.last_id), *ranges, _connector=Q.OR))
+
+
+def seal_next() -> bool:
+    """Chain one batch. False when there was nothing to chain."""
+    previous = head()
+    entries = list(unchained(previous).order_by("pk").values_list("pk", "signature")[:BATCH])
+    if not entries:
+        return False
+    ids = [pk for pk, _ in entries]
+    seal = AuditSeal(number=previous.number + 1, entry_ids=ids)
+    seal.last_id = max(previous.last_id, ids[-1])
+    now = int(timezone.now().timestamp())
+    watched = [gap for gap in previous.gaps if now - gap[2] < GAP_SECONDS]
+    seal.gaps = list(_without(ids, [*watched, [previous.last_id + 1, seal.last_id, now]]))
+    seal.digest = _digest(seal, previous, entries)
+    # Another sweeper may have written this number first; its seal is as good as ours.
+    AuditSeal.objects.bulk_create([seal], ignore_conflicts=True)
+    return True
+
+
+def _without(ids: list[int], gaps: Iterable[Gap]) -> Iterator[Gap]:
+    for first, last, noticed in gaps:
+        for found in [*(pk for pk in ids if first <= pk <= last), last + 1]:
+            if found > first:
+                yield [first, found - 1, noticed]
+            first = found + 1
+
+
+def _origin() -> AuditSeal:
+    return AuditSeal(number=0, last_id=0, gaps=[], digest="")
+
+
+def _digest(seal: AuditSeal, previous: AuditSeal, entries: list[tuple[int, str]]) -> str:
+    own = [seal.number, seal.at.isoformat(), seal.last_id, seal.gaps]
+    return audit.sign("seal", previous.digest, own, entries)
+
+
+@dataclass
+class Report:
+    chained: int = 0
+    unchained: int = 0
+    head: str = ""
+    faults: list[str] = field(default_factory=list)
+
+
+def verify(saved_head: str = "") -> Report:
+    """Check every entry and seal. A head saved earlier also shows an end that was cut off."""
+    report = Report()
+    signatures: dict[int, str] = {}
+    # Seals first: the entries of any seal that we see have committed before we read them.
+    last = head()
+    for entry in AuditEntry.objects.select_related("detail").order_by("pk").iterator(2000):
+        report.faults += _entry_faults(entry)
+        signatures[entry.pk] = entry.signature
+    if len(set(signatures.values())) != len(signatures):
+        report.faults.append("An entry was copied: two have the same signature.")
+
+    previous = _origin()
+    found_head = not saved_head
+    for seal in AuditSeal.objects.filter(number__lte=last.number).order_by("number").iterator(100):
+        report.faults += _seal_faults(seal, previous, signatures)
+        report.chained += len(seal.entry_ids)
+        found_head |= str(seal) == saved_head
+        previous = seal
+    if not found_head:
+        report.faults.append(f"The saved head {saved_head} is not in the chain: its end was cut.")
+    report.unchained = len(signatures)
+    report.head = str(previous) if previous.number else ""
+    return report
+
+
+def _entry_faults(entry: AuditEntry) -> Iterator[str]:
+    if entry.signature != audit.signature(entry):
+        yield f"Entry {entry.pk} was changed, or signed with another AUDIT_KEY."
+    elif (detail := getattr(entry, "detail", None)) and (
+        entry.detail_digest != audit.detail_digest(entry, detail)
+    ):
+        yield f"The note, address or user agent of entry {entry.pk} was changed."
+
+
+def _seal_faults(seal: AuditSeal, previous: AuditSeal, signatures: dict[int, str]) -> Iterator[str]:
+    """Takes the seal's entries out of `signatures`, which leaves the unchained ones there."""
+    entries = [(pk, signatures.pop(pk, "")) for pk in seal.entry_ids]
+    if seal.number != previous.number + 1:
+        yield f"Seal {previous.number + 1} was removed."
+    elif removed := [pk for pk, signature in entries if not signature]:
+        yield from (f"Entry {pk} was removed." for pk in removed)
+    elif seal.digest != _digest(seal, previous, entries):
+        yield f"Seal {seal.number} does not match: it was changed, or its entries were reordered."

@@ -1,0 +1,138 @@
+"""What people do with a request. The first answer wins, and none counts after the deadline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals import audit, expiry, gate, lifecycle, policy
+from approvals.actors import DECIDERS, Actor
+from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Invalid
+from approvals.models import Approval, Budget, Kind, Outcome
+from approvals.quotes import Json, Quote
+from approvals.validation import storable
+
+NOTE_LENGTH = 2000
+
+
+def approve(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+    with _under_review(approval_id, actor, note) as approval:
+        actor.check_ceiling(approval.amount, approval.currency)
+        if approval.first_approved_by_id == actor.user_id:
+            raise Conflict("You have already approved this. It needs a second person.")
+        if approval.needs_two and approval.first_approved_by_id is None:
+            approval.first_approved_by_id = actor.user_id
+            approval.save(update_fields=["first_approved_by"])
+            lifecycle.announce(approval, "approval.first_approved", actor, note)
+        else:
+            lifecycle.close(approval, Outcome.APPROVED, actor, note)
+        return approval
+
+
+def reject(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+    with _under_review(approval_id, actor, note) as approval:
+        approval.budget.frozen = True
+        approval.budget.save(update_fields=["frozen"])
+        lifecycle.close(approval, Outcome.REJECTED, actor, note)
+        return approval
+
+
+def edit(
+    approval_id: UUID, arguments: Json, quote: Quote, *, actor: Actor, note: str = ""
+) -> Approval:
+    """Close the request as `modified`, and return the new one, which needs its own decision."""
+    with _under_review(approval_id, actor, note) as approval:
+        if quote.subject != approval.subject:
+            raise Invalid(f"An edit must stay with {approval.subject}.")
+        if arguments == approval.arguments:
+            raise Invalid("These are the arguments that the request already has.")
+        lifecycle.close(approval, Outcome.MODIFIED, actor, note)
+        return gate.revise(approval, arguments, quote, "edited", actor)
+
+
+def extend(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+    """Add the policy's deadline once more, but never past the offer's last moment."""
+    rules = policy.current()
+    with _under_review(approval_id, actor, note) as approval:
+        if approval.extensions >= rules.max_extensions:
+            raise Conflict(f"A deadline can be extended only {rules.max_extensions} times.")
+        assert approval.expires_at
+        seconds = rules.tool(approval.tool).deadline_seconds or rules.deadline_seconds
+        later = approval.expires_at + timedelta(seconds=seconds)
+        later = min(later, approval.latest or later)
+        if later == approval.expires_at:
+            raise Conflict("The offer cannot be taken any later than this.")
+        approval.expires_at = later
+        approval.extensions += 1
+        approval.save(update_fields=["expires_at", "extensions"])
+        lifecycle.announce(approval, "approval.extended", actor, note)
+        return approval
+
+
+def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+    """Record the traveller's yes. The caller checks that `actor` speaks for them."""
+    with _pending(approval_id, note) as approval:
+        if approval.kind != Kind.CONSENT:
+            raise Conflict("The traveller has already agreed to this.")
+        approval.consented = True
+        audit.record("consent.given", actor, approval, note=note)
+        gate.route(approval, actor)
+        return approval
+
+
+def withdraw(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+    """The traveller takes their request back. The caller checks that `actor` speaks for them."""
+    with _pending(approval_id, note) as approval:
+        lifecycle.close(approval, Outcome.WITHDRAWN, actor, note)
+        return approval
+
+
+@transaction.atomic
+def lift(agent: str, subject: str, *, actor: Actor, note: str = "") -> bool:
+    """Let a subject spend by itself again after a rejection. False if none stood."""
+    actor.require(*DECIDERS)
+    check_note(note)
+    frozen = Budget.objects.select_for_update().filter(agent=agent, subject=subject, frozen=True)
+    if not (budget := frozen.first()):
+        return False
+    actor.check_may_decide(budget.approvals.filter(outcome=Outcome.REJECTED).latest("decided_at"))
+    budget.frozen = False
+    budget.save(update_fields=["frozen"])
+    audit.record("rejection.lifted", actor, subject=subject, note=note)
+    return True
+
+
+def check_note(note: str) -> None:
+    if len(note) > NOTE_LENGTH:
+        raise Invalid(f"A note can have at most {NOTE_LENGTH} characters.")
+    if note != storable(note):
+        raise Invalid("The note holds characters that are not text.")
+
+
+@contextmanager
+def _pending(approval_id: UUID, note: str, reviewer: Actor | None = None) -> Iterator[Approval]:
+    check_note(note)
+    try:
+        with transaction.atomic():
+            approval = lifecycle.lock(approval_id)
+            if reviewer:
+                reviewer.check_may_decide(approval)
+            if not approval.is_pending:
+                raise AlreadyDecided(approval)
+            # The sweeper can run late, or not at all.
+            if approval.is_overdue:
+                raise DeadlinePassed
+            yield approval
+    except DeadlinePassed:
+        expiry.expire(approval_id)
+        raise
+
+
+@contextmanager
+def _under_review(approval_id: UUID, actor: Actor, note: str) -> Iterator[Approval]:
+    with _pending(approval_id, note, reviewer=actor) as approval:
+        if approval.kind == Kind.CONSENT:
+            raise Conflict("The traveller has not agreed to this yet.")
+        yield approval

@@ -1,0 +1,181 @@
+"""Where a call asks for permission. The caller brings the quote; the gate never calls a tool."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals import audit, controls, lifecycle, policy, signals, telemetry, verdicts
+from approvals.actors import Actor
+from approvals.errors import Unavailable
+from approvals.models import Approval, Budget, Kind, Outcome, Use
+from approvals.money import money
+from approvals.quotes import Json, Quote
+from approvals.verdicts import Standing, Verdict
+
+# Why a call's next revision needs a person, whatever it costs.
+REVISED = {
+    "edited": "A reviewer changed the arguments.",
+    "changed": "The price or the facts changed after it was allowed.",
+    "revoked": "It was allowed, and a rejection came before it was carried out.",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    agent: str
+    tool: str
+    arguments: Json
+    id: UUID = field(default_factory=uuid4)
+    run_id: UUID | None = None
+    requested_by_id: int | None = None
+    asks_consent: bool = False
+    """The traveller must agree to whatever they did not choose themselves."""
+    consented: bool = False
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A no that troubles no reviewer."""
+
+    reason: str
+
+
+@transaction.atomic(savepoint=False)
+def request(call: Call, quote: Quote) -> Approval | Refused:
+    """Allow the call, park it, or refuse it. Raises `Unavailable` if its offer cannot be held."""
+    budget = _lock_budget(call.agent, quote.subject)
+    history = _history(budget)
+    actor = Actor.agent(call.agent)
+    if reason := _repetition(call, quote, history):
+        data = {"tool": call.tool, "arguments": call.arguments, "reason": reason}
+        audit.record("call.refused", actor, subject=quote.subject, run_id=call.run_id, data=data)
+        return Refused(reason)
+
+    approval = Approval(
+        budget=budget,
+        agent=call.agent,
+        tool=call.tool,
+        arguments=call.arguments,
+        call_id=call.id,
+        run_id=call.run_id,
+        requested_by_id=call.requested_by_id,
+        asks_consent=call.asks_consent,
+        consented=call.consented,
+        origin_trace=telemetry.carry(),
+        **dict(quote),
+    )
+    route(approval, actor, history)
+    return approval
+
+
+def revise(old: Approval, arguments: Json, quote: Quote, rule: str, actor: Actor) -> Approval:
+    """Open the next revision of a call whose last one was just closed under the same lock."""
+    kept = ("budget", "agent", "tool", "call_id", "run_id", "requested_by_id", "asks_consent")
+    approval = Approval(
+        arguments=arguments,
+        revision=old.revision + 1,
+        previous=old,
+        rule=rule,
+        # The operator pays, so a new price alone is not the traveller's concern.
+        consented=old.consented and (arguments, quote.facts) == (old.arguments, old.facts),
+        origin_trace=old.origin_trace,
+        **{name: getattr(old, name) for name in kept},
+        **dict(quote),
+    )
+    route(approval, actor)
+    return approval
+
+
+def route(approval: Approval, actor: Actor, history: list[Approval] | None = None) -> None:
+    """Give the verdict, and send the approval to its next stop: traveller, reviewer or tool."""
+    now = timezone.now()
+    if approval.latest and approval.latest <= now:
+        raise Unavailable("It is too late for this offer.")
+    is_new = approval._state.adding
+    needs_consent = approval.asks_consent and not approval.consented
+    standing = _standing(approval.budget, _history(approval.budget) if history is None else history)
+    verdict = verdicts.assess(policy.current(), approval.tool, approval.quote, standing)
+    if approval.rule in REVISED:
+        verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
+    if verdict.allowed and not needs_consent:
+        verdict = _under_cap(approval, verdict, standing)
+    for name in ("rule", "reason", "limit", "queue", "needs_two"):
+        setattr(approval, name, getattr(verdict, name))
+
+    approval.kind = Kind.CONSENT if needs_consent else Kind.REVIEW
+    if verdict.allowed and not needs_consent:
+        approval.outcome, approval.decided_at, approval.expires_at = Outcome.AUTO, now, None
+        telemetry.allowed(approval)
+        action = "approval.allowed"
+    else:
+        deadline = now + timedelta(seconds=verdict.deadline_seconds)
+        approval.waiting_since = now
+        approval.expires_at = min(deadline, approval.latest or deadline)
+        if not needs_consent:
+            approval.requested_trace = telemetry.requested(approval)
+        action = "consent.requested" if needs_consent else "approval.requested"
+    approval.save(force_insert=is_new)
+    if is_new and approval.is_pending:
+        signals.held.send(Approval, approval=approval)
+    lifecycle.announce(approval, action, actor)
+
+
+def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
+    """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
+    budget = Budget.objects.filter(agent=agent, subject=subject).first()
+    standing = _standing(budget or Budget(), _history(budget) if budget else [])
+    return [verdicts.assess(policy.current(), tool, quote, standing) for tool, quote in calls]
+
+
+def _lock_budget(agent: str, subject: str) -> Budget:
+    return Budget.objects.select_for_update().get_or_create(agent=agent, subject=subject)[0]
+
+
+def _history(budget: Budget) -> list[Approval]:
+    return list(Approval.objects.filter(budget=budget).defer("evidence", "facts", "result"))
+
+
+def _repetition(call: Call, quote: Quote, history: list[Approval]) -> str:
+    if any(old.use == Use.DONE and set(old.replaces) & set(quote.replaces) for old in history):
+        return "This has already been arranged, and will not be bought twice."
+    in_run = [old for old in history if call.run_id and old.run_id == call.run_id]
+    for old in in_run:
+        if (old.tool, old.arguments) == (call.tool, call.arguments) and not _came_to_nothing(old):
+            state = "carried out" if old.use == Use.DONE else old.outcome
+            return f"This exact call was already made in this run ({state})."
+    rejections = sum(old.outcome == Outcome.REJECTED for old in in_run)
+    if rejections > policy.current().max_revisions:
+        return "A reviewer has rejected too many proposals in this run."
+    return ""
+
+
+def _came_to_nothing(approval: Approval) -> bool:
+    return approval.use == Use.FAILED and approval.outcome == Outcome.AUTO
+
+
+def _standing(budget: Budget, history: list[Approval]) -> Standing:
+    limit = policy.current().limit
+    counted = [old for old in history if old.outcome == Outcome.AUTO and old.use != Use.FAILED]
+    if limit.window_seconds:
+        since = timezone.now() - timedelta(seconds=limit.window_seconds)
+        counted = [old for old in counted if old.decided_at and old.decided_at > since]
+    amounts = (old.charged if old.use == Use.DONE else old.amount for old in counted)
+    spent = sum((amount for amount in amounts if amount), Decimal(0))
+    return Standing(spent, budget.frozen, controls.in_force())
+
+
+def _under_cap(approval: Approval, verdict: Verdict, standing: Standing) -> Verdict:
+    override = standing.controls.override
+    spends = policy.current().tool(approval.tool).effect == "spend"
+    if not (override and override.cap is not None and spends and approval.amount):
+        return verdict
+    if controls.reserve(override.pk, approval.amount):
+        approval.cap = override
+        return verdict
+    cap = money(override.cap, approval.currency)
+    return verdict.stopped("cap", f"This would pass the {cap} cap on all automatic spending.")

@@ -1,0 +1,18 @@
+from approvals.models.audit import AuditDetail, AuditEntry, AuditSeal
+from approvals.models.gate import Approval, Budget, Control, Kind, Outcome, Use
+from approvals.models.people import Member, Role, Token
+
+__all__ = [
+    "Approval",
+    "AuditDetail",
+    "AuditEntry",
+    "AuditSeal",
+    "Budget",
+    "Control",
+    "Kind",
+    "Member",
+    "Outcome",
+    "Role",
+    "Token",
+    "Use",
+]

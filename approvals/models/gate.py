@@ -1,0 +1,175 @@
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.money import DIGITS, PLACES
+from approvals.quotes import Quote
+
+
+class Kind(models.TextChoices):
+    """The checkpoint that an approval is at."""
+
+    CONSENT = "consent"
+    REVIEW = "review"
+
+
+class Outcome(models.TextChoices):
+    PENDING = "pending"
+    AUTO = "auto"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    MODIFIED = "modified"
+    WITHDRAWN = "withdrawn"
+
+
+class Use(models.TextChoices):
+    """What became of the call that an approval allowed."""
+
+    UNUSED = "unused"
+    STARTED = "started"
+    DONE = "done"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+ALLOWED = (Outcome.AUTO, Outcome.APPROVED)
+
+
+class Budget(models.Model):
+    """One for each subject. Its row lock puts all changes to the subject's approvals in order."""
+
+    agent = models.CharField(max_length=100)
+    subject = models.CharField(max_length=200)
+    frozen = models.BooleanField(default=False, help_text="A rejection stands.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "subject"], name="one_budget_per_subject")
+        ]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class Control(models.Model):
+    """A supervisor's pause, or their timed change to the limit, the deadline and the cap."""
+
+    pauses = models.BooleanField(default=False)
+    limit = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
+    deadline_seconds = models.FloatField(null=True)
+    cap = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
+    reserved = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, default=0)
+    set_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    starts_at = models.DateTimeField(default=timezone.now)
+    ends_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return "pause" if self.pauses else "override"
+
+
+class Approval(models.Model):
+    """Permission for one call. Once `auto` or `approved` it is that call's allowance."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+
+    # The call. An edit or a changed quote makes its next revision.
+    budget = models.ForeignKey(Budget, models.PROTECT, related_name="approvals")
+    agent = models.CharField(max_length=100)
+    tool = models.CharField(max_length=200)
+    arguments = models.JSONField()
+    call_id = models.UUIDField()
+    revision = models.PositiveSmallIntegerField(default=0)
+    previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
+    run_id = models.UUIDField(null=True, db_index=True)
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    requested_at = models.DateTimeField(default=timezone.now)
+
+    # The quote.
+    subject = models.CharField(max_length=200, db_index=True)
+    amount = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
+    currency = models.CharField(max_length=3)
+    facts = models.JSONField()
+    evidence = models.JSONField()
+    replaces = models.JSONField()
+    latest = models.DateTimeField(null=True)
+    offer_id = models.CharField(max_length=200, blank=True)
+    concern = models.TextField(blank=True)
+
+    # The verdict, stored once and never worked out again.
+    rule = models.CharField(max_length=30)
+    reason = models.TextField()
+    limit = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES)
+    queue = models.CharField(max_length=50)
+    needs_two = models.BooleanField(default=False)
+    cap = models.ForeignKey(Control, models.PROTECT, null=True, related_name="+")
+
+    # The wait.
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.REVIEW)
+    asks_consent = models.BooleanField(default=False)
+    consented = models.BooleanField(default=False)
+    waiting_since = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    extensions = models.PositiveSmallIntegerField(default=0)
+
+    # The answer.
+    outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.PENDING)
+    first_approved_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    decided_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    decided_at = models.DateTimeField(null=True)
+    note = models.TextField(blank=True)
+
+    # The use.
+    use = models.CharField(max_length=10, choices=Use, default=Use.UNUSED)
+    charged = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
+    result = models.TextField(blank=True, help_text="The tool's answer, or why there is none.")
+
+    # W3C trace context: where the call was proposed, and its `requested` span.
+    origin_trace = models.JSONField(default=dict)
+    requested_trace = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["call_id", "revision"], name="one_per_revision"),
+            models.CheckConstraint(
+                condition=Q(use__in=[Use.UNUSED, Use.FAILED]) | Q(outcome__in=ALLOWED),
+                name="only_an_allowance_is_used",
+            ),
+            models.CheckConstraint(
+                condition=~Q(outcome=Outcome.PENDING) | Q(expires_at__isnull=False),
+                name="every_wait_has_a_deadline",
+            ),
+        ]
+        indexes = [models.Index(fields=["outcome", "expires_at", "id"], name="by_deadline")]
+
+    def __str__(self) -> str:
+        return f"{self.tool} for {self.subject} ({self.outcome})"
+
+    @property
+    def is_pending(self) -> bool:
+        return self.outcome == Outcome.PENDING
+
+    @property
+    def is_usable(self) -> bool:
+        return self.outcome in ALLOWED and self.use == Use.UNUSED
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.is_pending and self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def quote(self) -> Quote:
+        return Quote(**{name: getattr(self, name) for name in Quote.model_fields})
+
+    @property
+    def trace_id(self) -> str:
+        return str(self.origin_trace.get("traceparent", ""))[3:35]

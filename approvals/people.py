@@ -1,0 +1,50 @@
+"""Rights and tokens. Every change to them is audited."""
+
+import hashlib
+import secrets
+from dataclasses import replace
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals import audit
+from approvals.actors import Actor
+from approvals.models import Member, Token
+
+
+@transaction.atomic
+def save_rights(member: Member, *, actor: Actor) -> None:
+    member.save()
+    rights = {"roles": member.roles, "queues": member.queues, "ceiling": member.ceiling}
+    audit.record("member.changed", actor, data={"user": member.pk, **rights})
+
+
+@transaction.atomic
+def issue_token(member: Member, role: str, *, actor: Actor) -> str:
+    """A new token's secret, which cannot be read back later."""
+    secret = f"rbk_{secrets.token_urlsafe(32)}"
+    token = Token.objects.create(member=member, role=role, digest=_digest(secret))
+    audit.record("token.issued", actor, data={"user": member.pk, "token": token.pk, "role": role})
+    return secret
+
+
+@transaction.atomic
+def revoke_token(token: Token, *, actor: Actor) -> None:
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        audit.record("token.revoked", actor, data={"user": token.member_id, "token": token.pk})
+
+
+def bearer_of(secret: str) -> Actor | None:
+    """Whom a token stands for, as long as they are active and still have its role."""
+    live = Token.objects.filter(revoked_at=None, member__user__is_active=True)
+    try:
+        token = live.select_related("member").get(digest=_digest(secret))
+    except Token.DoesNotExist:
+        return None
+    if token.role not in token.member.roles:
+        return None
+    return replace(Actor.member(token.member), roles=frozenset({token.role}))
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

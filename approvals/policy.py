@@ -1,0 +1,104 @@
+"""The policy file: for each tool, what it does and when a person looks."""
+
+import tomllib
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
+
+from approvals.money import Amount, Currency
+from approvals.validation import describe
+
+DEFAULT_QUEUE = "duty"
+
+Queue = Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,50}$")]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Threshold(Section):
+    fact: str
+    above: Decimal | None = None
+    below: Decimal | None = None
+    equals: StrictBool | str | None = None
+    queue: Queue | None = None
+
+    @model_validator(mode="after")
+    def has_one_test(self) -> Self:
+        if [self.above, self.below, self.equals].count(None) != 2:
+            raise ValueError("give exactly one of above, below and equals")
+        return self
+
+
+class ToolPolicy(Section):
+    effect: Literal["read", "write", "spend"]
+    review: Literal["never", "over_limit", "threshold", "always", "afterwards"]
+    reversible: StrictBool = False
+    idempotent: StrictBool = False
+    thresholds: tuple[Threshold, ...] = ()
+    queue: Queue | None = None
+    deadline_seconds: Seconds | None = None
+
+    @model_validator(mode="after")
+    def is_consistent(self) -> Self:
+        if self.review == "afterwards" and not self.reversible:
+            raise ValueError('review = "afterwards" needs reversible = true')
+        if self.review == "never" and self.effect == "spend":
+            raise ValueError('the limit bounds all spending, so use review = "over_limit"')
+        if self.review == "over_limit" and self.effect != "spend":
+            raise ValueError('review = "over_limit" needs effect = "spend"')
+        if self.review == "threshold" and not self.thresholds:
+            raise ValueError('review = "threshold" needs at least one entry in thresholds')
+        if self.review == "never" and self.thresholds:
+            raise ValueError('thresholds send calls to a person, so use review = "threshold"')
+        return self
+
+
+class Limit(Section):
+    amount: Amount = Field(default_factory=lambda: settings.APPROVAL_LIMIT)
+    currency: Currency = Field(default_factory=lambda: settings.CURRENCY)
+    per: str | None = None
+    window_seconds: Seconds | None = None
+
+
+class Policy(Section):
+    limit: Limit = Field(default_factory=Limit)
+    queue: Queue = DEFAULT_QUEUE
+    deadline_seconds: Seconds = Field(default_factory=lambda: settings.APPROVAL_TIMEOUT_SECONDS)
+    two_people_above: Amount | None = None
+    max_revisions: int = Field(2, ge=0)
+    max_extensions: int = Field(2, ge=0)
+    tools: dict[str, ToolPolicy] = {}
+
+    def tool(self, name: str) -> ToolPolicy:
+        return self.tools.get(name, UNLISTED)
+
+    def is_free(self, name: str) -> bool:
+        """Whether a call needs no allowance at all."""
+        tool = self.tool(name)
+        return tool.effect == "read" and tool.review == "never"
+
+
+UNLISTED = ToolPolicy(effect="spend", review="always")
+
+
+def load(path: Path) -> Policy:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return Policy.model_validate(tomllib.loads(text, parse_float=Decimal))
+    except ValidationError as error:
+        raise ImproperlyConfigured(f"POLICY_FILE {path}: {describe(error)}") from None
+    except (OSError, ValueError) as error:
+        raise ImproperlyConfigured(f"POLICY_FILE {path}: {error}") from None
+
+
+@cache
+def current() -> Policy:
+    return load(settings.POLICY_FILE)

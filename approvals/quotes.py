@@ -1,0 +1,36 @@
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+
+from approvals.money import Amount, Currency
+
+Json = dict[str, JsonValue]
+
+
+class Quote(BaseModel):
+    """What the owner's records say a call would cost and do. Never built from a model's words."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    subject: str = Field(min_length=1, max_length=200)
+    """What is spent on. The limit and a rejection apply to it as a whole."""
+
+    amount: Amount | None
+    """None when the call cannot be priced."""
+
+    currency: Currency
+
+    facts: Json = {}
+    """What an allowance is bound to, and what the policy's thresholds read."""
+
+    evidence: Json = {}
+    """For the reviewer's card only. It may change without voiding an allowance."""
+
+    replaces: list[str] = []
+    """Names for what the call uses up. Of calls on a subject that share one, only one runs."""
+
+    latest: AwareDatetime | None = None
+    """The last moment at which the call is of any use. No deadline is later."""
+
+    offer_id: str = Field("", max_length=200)
+
+    concern: str = ""
+    """Why a person must look, whatever the policy says."""

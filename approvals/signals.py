@@ -1,0 +1,12 @@
+"""Sent inside the transaction of a change, in this order, each with `approval`."""
+
+from django.dispatch import Signal
+
+held = Signal()
+"""It starts to wait for a person. Hold what it would buy, or raise `Unavailable` to undo it."""
+
+released = Signal()
+"""It will never buy. Give back whatever it holds, which may be nothing."""
+
+changed = Signal()
+"""Anything happened to it. Also carries `action`, its audit entry's name, and `actor`."""

@@ -1,0 +1,105 @@
+"""The two approval spans and the two approval metrics. All of them follow the commit."""
+
+from functools import cache, partial
+
+from django.conf import settings
+from django.db import transaction
+from opentelemetry import metrics, trace
+from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.util.types import AttributeValue
+
+from approvals import policy
+from approvals.models import Approval, Outcome
+
+WAIT_BOUNDS = [1.0, 5, 15, 30, 60, 120, 300, 600, 900]
+
+Carrier = dict[str, str]
+
+tracer = trace.get_tracer("approvals")
+meter = metrics.get_meter("approvals")
+_w3c = TraceContextTextMapPropagator()
+
+
+def named(name: str) -> str:
+    return f"{settings.TELEMETRY_PREFIX}.{name}"
+
+
+def carry(context: Context | None = None) -> Carrier:
+    """The current span, or the one in `context`, in a form that a row can keep."""
+    carrier: Carrier = {}
+    _w3c.inject(carrier, context)
+    return carrier
+
+
+def restore(carrier: Carrier) -> Context:
+    """A context with the carried span and nothing of whoever is calling."""
+    return _w3c.extract(carrier, Context())
+
+
+def requested(approval: Approval) -> Carrier:
+    name = named(f"approval.requested {approval.tool}")
+    span = tracer.start_span(name, restore(approval.origin_trace), attributes=_figures(approval))
+    # The row needs the span's id now. After a rollback it never ends, so it is never exported.
+    transaction.on_commit(span.end)
+    return carry(trace.set_span_in_context(span))
+
+
+def decided(approval: Approval) -> None:
+    transaction.on_commit(partial(_decided, approval), robust=True)
+
+
+def allowed(approval: Approval) -> None:
+    transaction.on_commit(partial(_count().add, 1, _labels(approval)), robust=True)
+
+
+def _decided(approval: Approval) -> None:
+    assert approval.decided_at
+    assert approval.waiting_since
+    wait = (approval.decided_at - approval.waiting_since).total_seconds()
+    labels = _labels(approval)
+    request = trace.get_current_span(restore(approval.requested_trace)).get_span_context()
+    tracer.start_span(
+        named(f"approval.decided {approval.tool}"),
+        Context() if approval.outcome == Outcome.EXPIRED else None,
+        attributes={**_figures(approval), **labels, named("approval.wait_seconds"): wait},
+        links=[trace.Link(request)] if request.is_valid else [],
+    ).end()
+    _count().add(1, labels)
+    _wait().record(wait, labels)
+
+
+def _labels(approval: Approval) -> dict[str, str]:
+    return {"gen_ai.tool.name": approval.tool, named("approval.outcome"): str(approval.outcome)}
+
+
+def _figures(approval: Approval) -> dict[str, AttributeValue]:
+    figures: dict[str, AttributeValue] = {
+        "gen_ai.tool.name": approval.tool,
+        named("approval.limit"): float(approval.limit),
+    }
+    if approval.run_id:
+        figures[named("run.id")] = str(approval.run_id)
+    if approval.amount is not None:
+        figures[named("approval.amount")] = float(approval.amount)
+    return figures
+
+
+@cache
+def _count() -> metrics.Counter:
+    return meter.create_counter(named("agent.approval.count"), "{approval}", "Approval outcomes")
+
+
+@cache
+def _wait() -> metrics.Histogram:
+    rules = policy.current()
+    longest = max(tool.deadline_seconds or 0 for tool in [*rules.tools.values(), policy.UNLISTED])
+    bounds = list(WAIT_BOUNDS)
+    while bounds[-1] <= max(longest, rules.deadline_seconds):
+        bounds.append(bounds[-1] * 2)
+    return meter.create_histogram(
+        named("agent.approval.wait.duration"),
+        "s",
+        "How long a request waited for a reviewer",
+        explicit_bucket_boundaries_advisory=bounds,
+    )

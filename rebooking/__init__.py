@@ -1,0 +1,1 @@
+"""The site: travel records, pages, the HTTP API and commands."""

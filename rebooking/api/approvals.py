@@ -1,0 +1,177 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from django.db.models import F, Q
+from django.db.models.functions import Coalesce
+from django.http import HttpResponse
+from ninja import Query, Router, Status
+from pydantic import Field, StrictBool
+
+from agent import edits
+from agent.models import Run, State
+from approvals import allowances, decisions
+from approvals.actors import DECIDERS
+from approvals.errors import Invalid
+from approvals.models import Approval, Outcome, Role
+from rebooking.api.base import In, Number, Out, Request, row_id
+from rebooking.travel import AGENT
+
+PAGE = 50
+
+router = Router(tags=["approvals"], by_alias=True)
+
+
+class ApprovalOut(Out):
+    approval_id: UUID
+    run_id: UUID | None
+    kind: str
+    tool: str
+    arguments: dict[str, Any]
+    subject: str
+    booking_ref: str | None
+    offer_id: str | None
+    amount: Number | None
+    currency: str
+    limit: Number
+    rule: str
+    reason: str
+    queue: str
+    outcome: str
+    use: str
+    replaces_approval_id: UUID | None
+    requested_at: datetime
+    expires_at: datetime | None
+    decided_at: datetime | None
+
+
+def shown(approval: Approval) -> ApprovalOut:
+    own = {name for name in ApprovalOut.model_fields if hasattr(approval, name)} - {"offer_id"}
+    return ApprovalOut(
+        approval_id=approval.pk,
+        booking_ref=approval.subject if approval.agent == AGENT else None,
+        offer_id=approval.offer_id or None,
+        replaces_approval_id=approval.previous_id,
+        **{name: getattr(approval, name) for name in own},
+    )
+
+
+class Noted(In):
+    note: str | None = None
+
+
+class Decision(Noted):
+    approved: StrictBool
+
+
+class Edit(Noted):
+    arguments: dict[str, Any]
+
+
+class Settlement(Noted):
+    happened: StrictBool
+
+
+class Decided(Out):
+    approval_id: UUID
+    run_id: UUID | None
+    approved: bool
+    outcome: str
+    run_failed: bool
+
+
+class Filters(In):
+    outcome: Outcome | Literal["all"] = Outcome.PENDING
+    run_id: UUID | None = None
+    conversation_id: UUID | None = None
+    after: Annotated[UUID | None, Field(description="Set by the `Link` header.")] = None
+
+
+@router.get("/approvals", response=list[ApprovalOut])
+def list_approvals(
+    request: Request, response: HttpResponse, filters: Query[Filters]
+) -> list[ApprovalOut]:
+    """Soonest deadline first."""
+    found = request.auth.visible()
+    if filters.outcome != "all":
+        found = found.filter(outcome=filters.outcome)
+    if filters.run_id:
+        found = found.filter(run_id=filters.run_id)
+    if filters.conversation_id:
+        runs = Run.objects.filter(conversation=filters.conversation_id)
+        found = found.filter(run_id__in=runs.values("pk"))
+
+    # What the gate allowed by itself has no deadline.
+    is_pending = filters.outcome == Outcome.PENDING
+    deadline = F("expires_at") if is_pending else Coalesce("expires_at", "requested_at")
+    ordered = found.annotate(deadline=deadline).order_by("deadline", "pk")
+    if filters.after:
+        if not (last := Approval.objects.filter(pk=filters.after).first()):
+            raise Invalid("after: there is no such approval.")
+        mark = last.expires_at or last.requested_at
+        ordered = ordered.filter(Q(deadline__gt=mark) | Q(deadline=mark, pk__gt=last.pk))
+    page = list(ordered[: PAGE + 1])
+    if len(page) > PAGE:
+        query = request.GET.copy()
+        query["after"] = str(page[PAGE - 1].pk)
+        response["Link"] = f'<{request.build_absolute_uri("?" + query.urlencode())}>; rel="next"'
+    return [shown(approval) for approval in page[:PAGE]]
+
+
+@router.get("/approvals/{approvalId}", response=ApprovalOut)
+def get_approval(request: Request, approvalId: str) -> ApprovalOut:
+    return shown(request.auth.visible().get(pk=row_id(approvalId, Approval.DoesNotExist)))
+
+
+@router.post("/approvals/{approvalId}", response=Decided)
+def decide(request: Request, approvalId: str, body: Decision) -> Decided:
+    """The first answer wins. Where two must approve, the first gets the outcome `pending`."""
+    answer = decisions.approve if body.approved else decisions.reject
+    approval = answer(_to_decide(request, approvalId), actor=request.auth, note=body.note or "")
+    failed = Run.objects.filter(state=State.FAILED)
+    return Decided(
+        approval_id=approval.pk,
+        run_id=approval.run_id,
+        approved=body.approved,
+        outcome=approval.outcome,
+        run_failed=bool(approval.run_id and failed.filter(pk=approval.run_id).exists()),
+    )
+
+
+@router.post("/approvals/{approvalId}/edit", response={201: ApprovalOut})
+def edit(request: Request, approvalId: str, body: Edit) -> Status[ApprovalOut]:
+    """Closes the request as `modified`. The new one needs its own decision."""
+    approval_id = _to_decide(request, approvalId)
+    new = edits.edit(approval_id, body.arguments, actor=request.auth, note=body.note or "")
+    return Status(201, shown(new))
+
+
+@router.post("/approvals/{approvalId}/extend", response=ApprovalOut)
+def extend(request: Request, approvalId: str) -> ApprovalOut:
+    return shown(decisions.extend(_to_decide(request, approvalId), actor=request.auth))
+
+
+@router.post("/approvals/{approvalId}/settle", response=ApprovalOut)
+def settle(request: Request, approvalId: str, body: Settlement) -> ApprovalOut:
+    """Say what became of a call whose `use` is `unknown`."""
+    approval_id, note = _to_decide(request, approvalId), body.note or ""
+    return shown(
+        allowances.settle(approval_id, happened=body.happened, actor=request.auth, note=note)
+    )
+
+
+@router.post("/approvals/{approvalId}/withdraw", response=ApprovalOut)
+def withdraw(request: Request, approvalId: str) -> ApprovalOut:
+    """For the client that started the run, on its traveller's behalf."""
+    request.auth.require(Role.CLIENT)
+    own = Approval.objects.filter(requested_by=request.auth.user_id)
+    return shown(
+        decisions.withdraw(
+            own.get(pk=row_id(approvalId, Approval.DoesNotExist)).pk, actor=request.auth
+        )
+    )
+
+
+def _to_decide(request: Request, text: str) -> UUID:
+    request.auth.require(*DECIDERS)
+    return row_id(text, Approval.DoesNotExist)

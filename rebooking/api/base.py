@@ -1,0 +1,51 @@
+"""What all of the API's routers share."""
+
+from typing import Annotated
+from uuid import UUID
+
+from django.core.exceptions import ObjectDoesNotExist
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer
+from pydantic.alias_generators import to_camel
+
+from approvals import people
+from approvals.actors import Actor
+from approvals.money import Amount
+from approvals.validation import storable
+
+
+class Request(HttpRequest):
+    auth: Actor
+
+
+class Bearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        actor = people.bearer_of(token.strip())
+        return actor and actor.making(request)
+
+
+class In(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
+
+
+class Out(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+def _is_text(value: str) -> str:
+    if value != storable(value):
+        raise ValueError("holds characters that are not text")
+    return value
+
+
+Text = Annotated[str, AfterValidator(_is_text)]
+Number = Annotated[Amount, PlainSerializer(float, return_type=float)]
+
+
+def row_id(text: str, missing: type[ObjectDoesNotExist]) -> UUID:
+    """An id that cannot exist is as missing as one that does not."""
+    try:
+        return UUID(text)
+    except ValueError:
+        raise missing from None

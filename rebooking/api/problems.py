@@ -1,0 +1,68 @@
+"""Every refusal, as RFC 9457 problem details."""
+
+import logging
+from functools import partial
+from http import HTTPStatus
+
+from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from approvals.errors import Conflict, Forbidden, Invalid
+
+logger = logging.getLogger(__name__)
+
+
+def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> HttpResponse:
+    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return JsonResponse(
+        body, status=status, content_type="application/problem+json", headers=headers
+    )
+
+
+def install(api: NinjaAPI) -> None:
+    for kind, status in ((Invalid, 400), (Forbidden, 403), (Http404, 404), (Conflict, 409)):
+        api.exception_handler(kind)(partial(_refused, status=status))
+    api.exception_handler(ObjectDoesNotExist)(_missing)
+    api.exception_handler(AuthenticationError)(_unauthenticated)
+    api.exception_handler(HttpError)(_unreadable)
+    api.exception_handler(ValidationError)(_invalid)
+    api.exception_handler(OperationalError)(_database_down)
+    api.exception_handler(InterfaceError)(_database_down)
+
+
+def _refused(request: HttpRequest, error: Exception, status: int) -> HttpResponse:
+    return problem(status, str(error))
+
+
+def _missing(request: HttpRequest, error: Exception) -> HttpResponse:
+    return problem(404, f"There is no such {type(error).__qualname__.split('.')[0].lower()}.")
+
+
+def _unauthenticated(request: HttpRequest, error: Exception) -> HttpResponse:
+    detail = "Send a valid token as `Authorization: Bearer TOKEN`."
+    return problem(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return problem(400, "The request body is too long.")
+    if error.status_code == 400:
+        return problem(400, "The request body is not valid JSON.")
+    return problem(error.status_code, error.message)
+
+
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    faults = []
+    for fault in error.errors:
+        source, *path = fault["loc"]
+        place = ".".join(map(str, path[1:] if source == "body" else path)) or source
+        faults.append(f"{place}: {fault['msg'].removeprefix('Value error, ')}")
+    return problem(400, "; ".join(faults))
+
+
+def _database_down(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("The database is not answering: %s", type(error).__name__)
+    return problem(503, "The database is not answering. Try again shortly.", {"Retry-After": "5"})

@@ -1,0 +1,90 @@
+"""What an operator can set, read from the environment or `.env` and checked at start-up."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import Field, FilePath, HttpUrl, PostgresDsn, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from approvals.money import Amount, Currency
+from approvals.policy import Seconds
+from approvals.validation import describe
+
+Minutes = Annotated[int, Field(ge=0, le=24 * 60)]
+Hours = Annotated[int, Field(ge=0, le=30 * 24)]
+Key = Annotated[str, Field(min_length=16)]
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_file=".env", env_ignore_empty=True, extra="ignore")
+
+    DATA_DIR: Path = Path("var")
+    DATABASE_URL: PostgresDsn | None = None
+    DATABASE_POOL_SIZE: int = Field(10, ge=2)
+    SECRET_KEY: Key | None = None
+    AUDIT_KEY: Key | None = None
+    SITE_URL: HttpUrl | None = None
+    DEMO_PASSWORD: str | None = None
+
+    LLM_PROVIDER: Literal["builtin", "ollama"] = "builtin"
+    LLM_MODEL: str = "qwen3.5:9b"
+    OLLAMA_BASE_URL: HttpUrl = HttpUrl("http://127.0.0.1:11434")
+
+    APPROVAL_LIMIT: Amount = Decimal(300)
+    CURRENCY: Currency = "USD"
+    APPROVAL_TIMEOUT_SECONDS: Seconds = 600
+    RUN_TIMEOUT_SECONDS: Seconds = 300
+    LEASE_SECONDS: Seconds = 15
+    POLICY_FILE: FilePath = Path(__file__).with_name("policy.toml")
+
+    MIN_CONNECTION_MINUTES: Minutes = 45
+    MIN_NOTICE_MINUTES: Minutes = 45
+    AIRPORT_TRANSFER_MINUTES: Minutes = 120
+    DISRUPTED_DELAY_MINUTES: Minutes = 180
+    SEARCH_HOURS_BEFORE: Hours = 12
+    SEARCH_HOURS_AFTER: Hours = 96
+
+    TELEMETRY_PREFIX: str = Field("base14", pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)*$")
+
+    @model_validator(mode="after")
+    def keys_are_shared(self) -> Self:
+        if self.DATABASE_URL and not (self.SECRET_KEY and self.AUDIT_KEY):
+            raise ValueError(
+                "SECRET_KEY and AUDIT_KEY must both be set when DATABASE_URL is, "
+                "so that every machine uses the same ones"
+            )
+        return self
+
+
+def read() -> Environment:
+    try:
+        return Environment()
+    except ValidationError as error:
+        raise ImproperlyConfigured(f"Check these settings: {describe(error)}") from None
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        path.chmod(0o700)
+    except OSError as error:
+        raise ImproperlyConfigured(f"DATA_DIR cannot be used: {error}") from None
+    return path.resolve()
+
+
+def generated_key(path: Path, entropy: int = 48) -> str:
+    """The key kept at `path`. Processes that start together all get the first one written."""
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(entropy))
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,21 @@
+import logging
+from collections.abc import Callable
+from threading import Event
+
+from django.db import InterfaceError, OperationalError, close_old_connections
+
+logger = logging.getLogger(__name__)
+
+
+def repeat(step: Callable[[], object], seconds: float, stop: Event) -> None:
+    """Until `stop` is set, outliving any failure. The step under way is finished first."""
+    while not stop.is_set():
+        try:
+            step()
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("The database is not answering: %s", type(error).__name__)
+        except Exception:
+            logger.exception("A background step failed")
+        finally:
+            close_old_connections()
+        stop.wait(seconds)

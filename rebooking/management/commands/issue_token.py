@@ -1,0 +1,55 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError as Unfit
+from django.core.management import CommandError
+from django.db import transaction
+from pydantic import BaseModel, ValidationError
+
+from approvals import people
+from approvals.actors import COMMAND
+from approvals.models import Member, Role
+from approvals.money import Amount
+from approvals.policy import Queue
+from approvals.validation import describe
+from rebooking.management.base import DatabaseCommand
+
+
+class Rights(BaseModel):
+    ceiling: Amount | None
+    queues: list[Queue] | None
+
+
+class Command(DatabaseCommand):
+    help = "Give a user a role, creating them if needed, and print a new API token for it."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user")
+        parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument("--ceiling", metavar="AMOUNT", help="The most that they may approve.")
+        parser.add_argument("--queue", action="append", dest="queues", help="May be repeated.")
+
+    @transaction.atomic
+    def handle(self, *args: Any, user: str, role: str, **options: Any) -> None:
+        try:
+            rights = Rights.model_validate(options)
+            User._meta.get_field("username").clean(user, None)
+        except ValidationError as error:
+            raise CommandError(describe(error)) from None
+        except Unfit as error:
+            raise CommandError(f"user: {' '.join(error.messages)}") from None
+        account, _ = User.objects.get_or_create(
+            username=user, defaults={"password": make_password(None)}
+        )
+        if not account.is_active:
+            raise CommandError(f"{user} is deactivated, so a token would not work.")
+
+        member = Member.objects.filter(user=account).first() or Member(user=account)
+        member.roles = sorted({*member.roles, role})
+        for name, value in rights.model_dump(exclude_none=True).items():
+            setattr(member, name, value)
+        people.save_rights(member, actor=COMMAND)
+        secret = people.issue_token(member, role, actor=COMMAND)
+        self.stdout.write(f"A {role} token for {user}. It is not shown again.\n{secret}")

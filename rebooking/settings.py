@@ -1,0 +1,154 @@
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+import django_stubs_ext
+from django.utils.csp import CSP
+
+from rebooking import environment
+
+django_stubs_ext.monkeypatch()
+env = environment.read()
+
+DATA_DIR = environment.private_folder(env.DATA_DIR)
+SECRET_KEY = env.SECRET_KEY or environment.generated_key(DATA_DIR / "secret.key")
+AUDIT_KEY = env.AUDIT_KEY or environment.generated_key(DATA_DIR / "audit.key")
+DEMO_PASSWORD = env.DEMO_PASSWORD
+
+# The gate
+
+APPROVAL_LIMIT = env.APPROVAL_LIMIT
+APPROVAL_TIMEOUT_SECONDS = env.APPROVAL_TIMEOUT_SECONDS
+CURRENCY = env.CURRENCY
+POLICY_FILE = env.POLICY_FILE
+
+# Agents and models
+
+AGENTS = {"rebooking": "rebooking.travel.spec.SPEC"}
+RUN_TIMEOUT_SECONDS = env.RUN_TIMEOUT_SECONDS
+LEASE_SECONDS = env.LEASE_SECONDS
+LLM_PROVIDER = env.LLM_PROVIDER
+LLM_MODEL = env.LLM_MODEL
+OLLAMA_BASE_URL = str(env.OLLAMA_BASE_URL)
+
+# Trips
+
+MIN_CONNECTION = timedelta(minutes=env.MIN_CONNECTION_MINUTES)
+MIN_NOTICE = timedelta(minutes=env.MIN_NOTICE_MINUTES)
+AIRPORT_TRANSFER = timedelta(minutes=env.AIRPORT_TRANSFER_MINUTES)
+DISRUPTED_DELAY = timedelta(minutes=env.DISRUPTED_DELAY_MINUTES)
+SEARCH_BEFORE = timedelta(hours=env.SEARCH_HOURS_BEFORE)
+SEARCH_AFTER = timedelta(hours=env.SEARCH_HOURS_AFTER)
+
+# Telemetry
+
+TELEMETRY_PREFIX = env.TELEMETRY_PREFIX
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+}
+
+# Database
+
+DATABASES: dict[str, Any]
+if env.DATABASE_URL:
+    DATABASES = {"default": dj_database_url.parse(str(env.DATABASE_URL))}
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
+        "min_size": 1,
+        "max_size": env.DATABASE_POOL_SIZE,
+        "timeout": 10,
+    }
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": DATA_DIR / "db.sqlite3",
+            "OPTIONS": {
+                # SQLite has no row locks: taking the write lock at BEGIN stands in for them.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
+        }
+    }
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+# The site
+
+DEBUG = False
+# Without SITE_URL, `serve` fills in the address that it listens on.
+SITE_URL = str(env.SITE_URL or "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if env.SITE_URL:
+    ALLOWED_HOSTS.append(str(env.SITE_URL.host))
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+SECURE_CSP = {
+    "default-src": [CSP.SELF],
+    "base-uri": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
+    "object-src": [CSP.NONE],
+}
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+ROOT_URLCONF = "rebooking.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "rebooking",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "approvals",
+    "agent",
+    "rebooking.travel",
+    "rebooking.chat",
+    "rebooking.desk",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+LOGIN_REDIRECT_URL = "/desk/"
+LOGOUT_REDIRECT_URL = "/accounts/login/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+PACKAGE_DIR = Path(__file__).parent
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]

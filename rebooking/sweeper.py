@@ -1,0 +1,36 @@
+"""Everything that time alone sets off. Any number of sweepers may run."""
+
+import logging
+from collections.abc import Callable, Iterable
+from threading import Event
+from uuid import UUID
+
+from django.db import InterfaceError, OperationalError
+
+from agent import leases, runs
+from approvals import chain, expiry
+
+logger = logging.getLogger(__name__)
+
+SECONDS = 1.0
+
+
+def sweep(stop: Event | None = None) -> None:
+    stop = stop or Event()
+    _each(leases.lapsed(), runs.recover, stop)
+    _each(expiry.overdue(), expiry.expire, stop)
+    runs.submit_due()
+    while not stop.is_set() and chain.seal_next():
+        pass
+
+
+def _each(ids: Iterable[UUID], step: Callable[[UUID], object], stop: Event) -> None:
+    for row_id in ids:
+        if stop.is_set():
+            return
+        try:
+            step(row_id)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:  # One bad row must not hold up the rest.
+            logger.exception("Could not %s %s", step.__name__, row_id)

@@ -1,0 +1,55 @@
+"""A parked request keeps its seats or rooms, since in a storm they would be gone by the answer."""
+
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from approvals.errors import Unavailable
+from approvals.models import Approval
+from rebooking.travel import AGENT, stays, stock
+from rebooking.travel.models import Flight, Hotel, RoomClaim, SeatClaim
+
+
+def hold(approval: Approval, **_: object) -> None:
+    if approval.agent != AGENT or approval.amount is None:
+        return
+    facts = approval.facts
+    if approval.tool == "rebook":
+        stock.lock_flights(facts["new_flight_ids"])
+        flights = Flight.objects.filter(pk__in=facts["new_flight_ids"])
+        if flights.alias(left=stock.seats_left()).filter(left__lt=facts["passengers"]).exists():
+            raise Unavailable("The last seats on that flight have just gone.")
+        SeatClaim.objects.bulk_create(seat_claims(approval.pk, facts))
+    else:
+        hotel = Hotel.objects.select_for_update(no_key=True).get(pk=facts["hotel_id"])
+        claims = room_claims(approval.pk, facts)
+        if stock.rooms_left(hotel, [claim.night for claim in claims]) < facts["rooms"]:
+            raise Unavailable("The last rooms at that hotel have just gone.")
+        RoomClaim.objects.bulk_create(claims)
+
+
+def release(approval: Approval, **_: object) -> None:
+    if approval.agent == AGENT:
+        drop(approval.pk, approval.tool)
+
+
+def drop(approval_id: UUID, tool: str) -> None:
+    claims = SeatClaim.objects if tool == "rebook" else RoomClaim.objects
+    claims.filter(approval_id=approval_id, sold_at=None).delete()
+
+
+def seat_claims(
+    approval_id: UUID, facts: dict[str, Any], sold_at: datetime | None = None
+) -> list[SeatClaim]:
+    return [
+        SeatClaim(flight_id=pk, approval_id=approval_id, seats=facts["passengers"], sold_at=sold_at)
+        for pk in facts["new_flight_ids"]
+    ]
+
+
+def room_claims(
+    approval_id: UUID, facts: dict[str, Any], sold_at: datetime | None = None
+) -> list[RoomClaim]:
+    shared = {"hotel_id": facts["hotel_id"], "rooms": facts["rooms"], "sold_at": sold_at}
+    nights = stays.nights_from(date.fromisoformat(facts["first_night"]), facts["nights"])
+    return [RoomClaim(approval_id=approval_id, night=night, **shared) for night in nights]

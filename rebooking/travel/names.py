@@ -1,0 +1,24 @@
+"""References and surnames, as people type them."""
+
+from unicodedata import normalize
+
+from anyascii import anyascii
+
+
+def reference(text: str) -> str:
+    return text.strip().upper()
+
+
+def same_surname(typed: str, stored: str) -> bool:
+    """Whatever the case, accents, spaces, hyphens or apostrophes."""
+    return bool(_spellings(typed) & _spellings(stored))
+
+
+# Passports and tickets spell these letters out, so Müller is MULLER and MUELLER alike.
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+
+
+def _spellings(name: str) -> set[str]:
+    name = normalize("NFC", name).lower()
+    forms = (anyascii(form).lower() for form in (name, name.translate(_SPELT_OUT)))
+    return {"".join(filter(str.isalnum, form)) for form in forms} - {""}

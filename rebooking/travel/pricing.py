@@ -1,0 +1,148 @@
+"""Quotes for the two tools that spend, from our records alone."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from approvals.errors import Unavailable
+from approvals.quotes import Json, Quote
+from rebooking.travel import airports, search, stays, stock, trips, wording
+from rebooking.travel.models import Flight, Hotel
+from rebooking.travel.search import Need, Offer
+from rebooking.travel.stays import Stay
+from rebooking.travel.trips import Trip
+
+
+def quote(tool: str, arguments: dict[str, Any], holder: UUID | None = None) -> Quote:
+    return quote_for(trips.load(arguments["booking_ref"]), tool, arguments, holder)
+
+
+def quote_for(trip: Trip, tool: str, arguments: dict[str, Any], holder: UUID | None) -> Quote:
+    if tool == "rebook":
+        return _rebooking(trip, arguments["flight_id"], holder)
+    if tool == "add_hotel":
+        return _hotel(trip, arguments["hotel_id"], arguments["nights"], holder)
+    return _unpriced(trip, "", tool)
+
+
+def offer_quote(need: Need, offer: Offer) -> Quote:
+    trip, first = need.trip, offer.hops[0]
+    legs = [wording.leg(hop) for hop in offer.hops]
+    return Quote(
+        subject=trip.booking.ref,
+        amount=offer.amount,
+        currency=offer.currency,
+        offer_id=offer.id,
+        facts={
+            "passengers": trip.booking.passengers,
+            "stops": len(legs) - 1,
+            "legs": [*legs],
+            "new_flight_ids": [hop.id for hop in offer.hops if hop.id not in need.own],
+        },
+        evidence=_evidence(trip, wording.journey(legs)),
+        replaces=[f"leg:{leg.pk}" for leg in need.replaced],
+        latest=first.departs - need.notice_at(first.origin),
+        concern=_flight_concern(need, offer),
+    )
+
+
+def stay_quote(trip: Trip, stay: Stay) -> Quote:
+    first, count = stay.nights[0], len(stay.nights)
+    return Quote(
+        subject=trip.booking.ref,
+        amount=stay.amount,
+        currency=stay.hotel.currency,
+        offer_id=stay.hotel.id,
+        facts={
+            "passengers": trip.booking.passengers,
+            "hotel_id": stay.hotel.id,
+            "airport": stay.hotel.airport,
+            "first_night": first.isoformat(),
+            "nights": count,
+            "rooms": stay.rooms,
+        },
+        evidence=_evidence(trip, wording.stay(stay.hotel.name, first, count, stay.rooms)),
+        replaces=[f"night:{night}" for night in stay.nights],
+        concern=_stay_concern(trip, stay),
+    )
+
+
+def _rebooking(trip: Trip, offer_id: str, holder: UUID | None) -> Quote:
+    if not (need := search.need_of(trip)):
+        raise Unavailable("This booking has no flight left to change.")
+    ids = offer_id.split("+")
+    for offer in search.offers(need, search.Wishes(any_cabin=True), among=ids, holder=holder):
+        if offer.id == offer_id:
+            return offer_quote(need, offer)
+
+    flights = Flight.objects.filter(pk__in=ids).annotate(left=stock.seats_left(holder))
+    if len(flights) < len(set(ids)):
+        return _unpriced(trip, offer_id, f"flight {offer_id}")
+    for flight in flights:
+        if trips.is_cancelled(flight):
+            raise Unavailable(f"Flight {flight.number} is cancelled.")
+        if flight.departs <= trip.now + need.notice_at(flight.origin):
+            raise Unavailable(f"Flight {flight.number} has left, or leaves too soon to catch.")
+        if flight.id not in need.own and flight.left < trip.booking.passengers:
+            raise Unavailable(f"Flight {flight.number} has too few seats left.")
+    if need.own.issuperset(ids):
+        raise Unavailable("This booking is already on that flight.")
+    raise Unavailable("That flight does not fit this booking's route or times.")
+
+
+def _hotel(trip: Trip, hotel_id: str, nights: int, holder: UUID | None) -> Quote:
+    if not (hotel := Hotel.objects.filter(pk=hotel_id).first()):
+        return _unpriced(trip, hotel_id, f"hotel {hotel_id}")
+    return stay_quote(trip, stays.stay_at(trip, hotel, nights, holder))
+
+
+def _unpriced(trip: Trip, offer_id: str, summary: str) -> Quote:
+    return Quote(
+        subject=trip.booking.ref,
+        amount=None,
+        currency=settings.CURRENCY,
+        offer_id=offer_id[:200],
+        evidence=_evidence(trip, summary),
+    )
+
+
+def _evidence(trip: Trip, summary: str) -> Json:
+    journey = trip.to_rebook or stays.journey_of(trip)
+    flights = [leg.flight for leg in journey.remaining or journey.legs] if journey else []
+    return {
+        "summary": summary,
+        "traveller": trip.booking.name,
+        "route": f"{flights[0].origin}–{flights[-1].destination}" if flights else "",
+        "disruption": journey.disruption if journey else "",
+        "current": [wording.booked_leg(flight) for flight in flights],
+    }
+
+
+def _flight_concern(need: Need, offer: Offer) -> str:
+    if concern := _entitlement(need.journey, need.trip):
+        return concern
+    if other := next((hop.cabin for hop in offer.hops if hop.cabin != need.cabin), None):
+        return f"The cabin changes from {need.cabin} to {other}."
+    return ""
+
+
+def _stay_concern(trip: Trip, stay: Stay) -> str:
+    journey = stays.journey_of(trip)
+    assert journey
+    if journey.disruption or not journey.was_rebooked:
+        return _entitlement(journey, trip)
+    for flight in (leg.flight for leg in journey.remaining):
+        leaves = airports.local(flight.departs, flight.origin).date()
+        if flight.origin == stay.hotel.airport and leaves < stay.nights[-1] + timedelta(days=1):
+            return f"The stay runs past the departure of {flight.number}."
+    return ""
+
+
+def _entitlement(journey: trips.Journey, trip: Trip) -> str:
+    if not journey.disruption:
+        return "This booking is not disrupted."
+    if journey.remaining[0].flight.departs < trip.now - settings.SEARCH_AFTER:
+        return "This disruption is several days old."
+    return ""

@@ -1,0 +1,89 @@
+"""The only code that buys. It runs inside the allowance's transaction."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F
+
+from approvals import allowances
+from approvals.errors import Unavailable
+from approvals.quotes import Quote
+from rebooking.travel import AGENT, holds, pricing, stock, trips
+from rebooking.travel.models import Change, Hotel, Leg, RoomClaim, SeatClaim
+from rebooking.travel.trips import Trip
+
+
+@dataclass
+class Purchase:
+    allowance_id: UUID
+    tool: str
+    arguments: dict[str, Any]
+    trip: Trip = field(init=False)
+
+    def make(self) -> str:
+        return allowances.use(
+            self.allowance_id,
+            agent=AGENT,
+            tool=self.tool,
+            arguments=self.arguments,
+            quote=self._lock_and_quote,
+            buy=self._buy,
+        )
+
+    def _lock_and_quote(self) -> Quote:
+        self.trip = trips.load(self.arguments["booking_ref"], lock=True)
+        if self.tool == "rebook":
+            stock.lock_flights(self.arguments["flight_id"].split("+"))
+        else:
+            Hotel.objects.select_for_update(no_key=True).filter(
+                pk=self.arguments["hotel_id"]
+            ).first()
+        return pricing.quote_for(self.trip, self.tool, self.arguments, self.allowance_id)
+
+    def _buy(self, quote: Quote) -> str:
+        if quote.amount is None:
+            raise Unavailable(f"Our records have no {quote.evidence['summary']}.")
+        change = Change(
+            booking=self.trip.booking,
+            approval_id=self.allowance_id,
+            amount=quote.amount,
+            currency=quote.currency,
+            passengers=self.trip.booking.passengers,
+        )
+        holds.drop(self.allowance_id, self.tool)
+        (self._move if self.tool == "rebook" else self._lodge)(change, quote.facts)
+        change.save()
+        return json.dumps({"booked": quote.evidence["summary"]}, ensure_ascii=False)
+
+    def _move(self, change: Change, facts: dict[str, Any]) -> None:
+        assert self.trip.to_rebook
+        old = self.trip.to_rebook.remaining
+        change.old_flight_ids = [leg.flight_id for leg in old]
+        change.new_flight_ids = [leg["flight_id"] for leg in facts["legs"]]
+
+        claims = holds.seat_claims(self.allowance_id, facts, change.at)
+        for flight_id in set(change.old_flight_ids) - set(change.new_flight_ids):
+            given_back = {"seats": -change.passengers, "sold_at": change.at}
+            claims.append(
+                SeatClaim(flight_id=flight_id, approval_id=self.allowance_id, **given_back)
+            )
+        SeatClaim.objects.bulk_create(claims)
+
+        Leg.objects.filter(pk__in=[leg.pk for leg in old]).delete()
+        if shift := len(change.new_flight_ids) - len(old):
+            later = change.booking.legs.filter(position__gt=old[-1].position)
+            later.update(position=F("position") + shift)
+        stranded_at = old[0].stranded_at or old[0].flight.scheduled_departs
+        Leg.objects.bulk_create(
+            Leg(booking=change.booking, position=position, flight_id=pk, stranded_at=stranded_at)
+            for position, pk in enumerate(change.new_flight_ids, old[0].position)
+        )
+
+    def _lodge(self, change: Change, facts: dict[str, Any]) -> None:
+        change.hotel_id = facts["hotel_id"]
+        change.first_night = date.fromisoformat(facts["first_night"])
+        change.nights, change.rooms = facts["nights"], facts["rooms"]
+        RoomClaim.objects.bulk_create(holds.room_claims(self.allowance_id, facts, change.at))

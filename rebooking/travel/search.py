@@ -1,0 +1,231 @@
+"""Every way to replace a journey. `rebook` asks here too, so it accepts exactly these."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from heapq import nsmallest
+from operator import attrgetter
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from rebooking.travel import airports, stock, trips
+from rebooking.travel.models import Flight, Leg
+from rebooking.travel.trips import Journey, Trip
+
+MAX_LAYOVER = timedelta(hours=12)
+LONGEST_FLIGHT = timedelta(hours=20)
+SHORTLIST = 5
+
+Order = Literal["earliest", "cheapest"]
+
+
+class Hop(NamedTuple):
+    """As much of a flight as a search needs."""
+
+    id: str
+    number: str
+    origin: str
+    destination: str
+    departs: datetime
+    arrives: datetime
+    cabin: str
+    price: Decimal
+    currency: str
+
+
+class Offer(NamedTuple):
+    hops: tuple[Hop, ...]
+    amount: Decimal
+    """For the whole party. A flight that the booking keeps costs nothing."""
+    currency: str
+
+    @property
+    def id(self) -> str:
+        return "+".join(hop.id for hop in self.hops)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    order: Order = "earliest"
+    day: date | None = None
+    not_before: time | None = None
+    direct_only: bool = False
+    same_airports: bool = False
+    any_cabin: bool = False
+    flight: str = ""
+
+
+class Need:
+    """What a replacement for the rest of `journey` has to do."""
+
+    def __init__(self, trip: Trip, journey: Journey) -> None:
+        self.trip = trip
+        self.journey = journey
+        self.replaced: list[Leg] = journey.remaining
+        first, last = self.replaced[0].flight, self.replaced[-1].flight
+        self.origin, self.destination = first.origin, last.destination
+        self.cabin = trip.booking.cabin or first.cabin
+        self.own = {leg.flight_id for leg in self.replaced}
+
+        kept = [leg for leg in trip.legs if not trips.is_cancelled(leg.flight)]
+        before = [leg.flight for leg in kept if leg.position < self.replaced[0].position]
+        after = [leg.flight for leg in kept if leg.position > self.replaced[-1].position]
+        self.inbound = before[-1] if before else None
+        self.onward = after[0] if after else None
+        self.last_departure = max(trip.now, first.departs) + settings.SEARCH_AFTER
+
+        # A hop within one city is replaced like for like.
+        is_local = self.destination in airports.same_city(self.origin)
+        origins = {self.origin} if is_local else airports.same_city(self.origin)
+        self.destinations = {self.destination} if is_local else airports.same_city(self.destination)
+        self.ready = {airport: self._ready_at(airport, first) for airport in origins}
+
+    def notice_at(self, airport: str) -> timedelta:
+        notice: timedelta = settings.MIN_NOTICE
+        return notice if airport == self.origin else notice + settings.AIRPORT_TRANSFER
+
+    def can_start(self, hop: Hop) -> bool:
+        return (
+            hop.origin in self.ready and self.ready[hop.origin] < hop.departs <= self.last_departure
+        )
+
+    def can_end(self, hop: Hop) -> bool:
+        if hop.destination not in self.destinations:
+            return False
+        if self.onward is None:
+            return True
+        change = trips.time_to_change(hop.destination, self.onward.origin)
+        return hop.arrives + change <= self.onward.departs
+
+    def _ready_at(self, airport: str, first: Flight) -> datetime:
+        """A flight from `airport` must leave after this."""
+        just = timedelta(microseconds=1)
+        planned = min(first.scheduled_departs, self.replaced[0].stranded_at or first.departs)
+        times = [self.trip.now + self.notice_at(airport), planned - settings.SEARCH_BEFORE - just]
+        if self.inbound:
+            change = trips.time_to_change(self.inbound.destination, airport)
+            times.append(self.inbound.arrives + change - just)
+        return max(times)
+
+
+def need_of(trip: Trip) -> Need | None:
+    journey = trip.to_rebook
+    return Need(trip, journey) if journey else None
+
+
+def offers(
+    need: Need, wishes: Wishes, *, among: Collection[str] | None = None, holder: UUID | None = None
+) -> Iterator[Offer]:
+    """Direct and one-stop, with seats for the whole party, in no order."""
+    hops = _hops(need, wishes, among, holder)
+    finals: dict[str, list[Hop]] = defaultdict(list)
+    for hop in hops:
+        if (
+            hop.origin not in need.ready
+            and hop.origin not in need.destinations
+            and need.can_end(hop)
+        ):
+            finals[hop.origin].append(hop)
+
+    for first in hops:
+        if not need.can_start(first) or not _leaves_as_wished(first, wishes):
+            continue
+        routes: list[tuple[Hop, ...]] = [(first,)] if need.can_end(first) else []
+        if not wishes.direct_only:
+            routes += [(first, second) for second in _onward(first, finals[first.destination])]
+        for route in routes:
+            if _goes_as_wished(route, need, wishes) and (offer := _priced(route, need)):
+                yield offer
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    offers: list[Offer]
+    """Best first. The cheapest and the earliest of all are always among them."""
+    total: int
+    cheapest: Offer | None
+    earliest: Offer | None
+
+
+def shortlist(need: Need, wishes: Wishes, size: int = SHORTLIST) -> Shortlist:
+    found = list(offers(need, wishes))
+    if not found:
+        return Shortlist([], 0, None, None)
+    cheapest, earliest = min(found, key=_by_price), min(found, key=_by_arrival)
+    best = nsmallest(size, found, key=_by_price if wishes.order == "cheapest" else _by_arrival)
+    if missing := [offer for offer in (cheapest, earliest) if offer not in best]:
+        best[-1:] = missing
+    return Shortlist(best, len(found), cheapest, earliest)
+
+
+def _by_price(offer: Offer) -> tuple[object, ...]:
+    # Amounts in different currencies cannot be compared, so the operator's own comes first.
+    currency = (offer.currency != settings.CURRENCY, offer.currency)
+    return currency, offer.amount, offer.hops[-1].arrives, len(offer.hops), offer.hops
+
+
+def _by_arrival(offer: Offer) -> tuple[object, ...]:
+    return offer.hops[-1].arrives, len(offer.hops), offer.amount, offer.hops
+
+
+def _hops(
+    need: Need, wishes: Wishes, among: Collection[str] | None, holder: UUID | None
+) -> list[Hop]:
+    """Flights out of the origin or into the destination, by departure."""
+    if among is None:
+        start, end = min(need.ready.values()), need.last_departure
+        wanted = Q(origin__in=list(need.ready), departs__range=(start, end))
+        end += LONGEST_FLIGHT + MAX_LAYOVER
+        wanted |= Q(destination__in=need.destinations, departs__range=(start, end))
+    else:
+        wanted = Q(pk__in=among)
+    flights = Flight.objects.filter(wanted).exclude(status=Flight.Status.CANCELLED)
+    if not wishes.any_cabin:
+        flights = flights.filter(cabin=need.cabin)
+    has_room = Q(left__gte=need.trip.booking.passengers) | Q(pk__in=need.own)
+    rows = flights.alias(left=stock.seats_left(holder)).filter(has_room).values_list(*Hop._fields)
+    return sorted(map(Hop._make, rows), key=attrgetter("departs"))
+
+
+def _onward(first: Hop, finals: list[Hop]) -> list[Hop]:
+    if first.arrives - first.departs > LONGEST_FLIGHT:
+        return []
+    departs = attrgetter("departs")
+    start = bisect_left(finals, first.arrives + settings.MIN_CONNECTION, key=departs)
+    return finals[start : bisect_right(finals, first.arrives + MAX_LAYOVER, key=departs)]
+
+
+def _leaves_as_wished(first: Hop, wishes: Wishes) -> bool:
+    if wishes.day is None and wishes.not_before is None:
+        return True
+    leaves = airports.local(first.departs, first.origin)
+    return wishes.day in (None, leaves.date()) and leaves.time() >= (wishes.not_before or time.min)
+
+
+def _goes_as_wished(route: tuple[Hop, ...], need: Need, wishes: Wishes) -> bool:
+    ends = (route[0].origin, route[-1].destination)
+    if wishes.same_airports and ends != (need.origin, need.destination):
+        return False
+    if not wishes.flight:
+        return True
+    names = {_plain(name) for hop in route for name in (hop.id, hop.number)}
+    return all(_plain(part) in names for part in wishes.flight.split("+"))
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).upper()
+
+
+def _priced(route: tuple[Hop, ...], need: Need) -> Offer | None:
+    """None if it changes nothing, or if its prices cannot be added up."""
+    new = [hop for hop in route if hop.id not in need.own]
+    if not new or new[0].currency != new[-1].currency:
+        return None
+    fare = sum((hop.price for hop in new), Decimal(0))
+    return Offer(route, fare * need.trip.booking.passengers, new[0].currency)

@@ -1,0 +1,141 @@
+"""The four tools, on an in-process MCP server."""
+
+import json
+from collections.abc import Callable
+from datetime import date, time
+from typing import Annotated, Any
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from approvals.allowances import META_KEY
+from approvals.errors import Refusal
+from rebooking.travel import airports, names, search, stays, trips, wording
+from rebooking.travel.models import Booking
+from rebooking.travel.purchases import Purchase
+
+server: MCPServer[Any] = MCPServer("travel", log_level=None, subscriptions=False)
+tool = server.tool(structured_output=False)
+
+
+@tool
+async def lookup_booking(booking_ref: str) -> str:
+    """A booking's flights, hotels and status."""
+    return await _in_thread(lambda: _json(_booking(names.reference(booking_ref))))
+
+
+@tool
+async def search_alternatives(
+    booking_ref: str,
+    order: search.Order = "earliest",
+    day: Annotated[date | None, Field(description="Local day of departure, YYYY-MM-DD")] = None,
+    not_before: Annotated[time | None, Field(description="Local time of day, HH:MM")] = None,
+    flight: Annotated[str, Field(description="A flight number")] = "",
+    direct_only: bool = False,
+    same_airports: bool = False,
+    any_cabin: Annotated[bool, Field(description="Only if the traveller said so")] = False,
+) -> str:
+    """Flights and hotels that the booking can have. Prices are for the whole party."""
+    not_before = not_before and not_before.replace(tzinfo=None)
+    wishes = search.Wishes(order, day, not_before, direct_only, same_airports, any_cabin, flight)
+    return await _in_thread(lambda: _json(_alternatives(names.reference(booking_ref), wishes)))
+
+
+@tool
+async def rebook(booking_ref: str, flight_id: str, context: Context[Any, Any]) -> str:
+    """Move the booking to an offer from search_alternatives."""
+    return await _buy(context, "rebook", booking_ref=booking_ref, flight_id=flight_id)
+
+
+@tool
+async def add_hotel(
+    booking_ref: str,
+    hotel_id: str,
+    context: Context[Any, Any],
+    nights: Annotated[int, Field(ge=1, le=stays.MAX_NIGHTS)] = 1,
+) -> str:
+    """Book a hotel from search_alternatives."""
+    return await _buy(
+        context, "add_hotel", booking_ref=booking_ref, hotel_id=hotel_id, nights=nights
+    )
+
+
+async def _buy(context: Context[Any, Any], name: str, **arguments: object) -> str:
+    try:
+        allowance_id = UUID(str((context.request_context.meta or {}).get(META_KEY)))
+    except ValueError:
+        raise ToolError("This call has no allowance.") from None
+    return await _in_thread(Purchase(allowance_id, name, arguments).make)
+
+
+async def _in_thread(work: Callable[[], str]) -> str:
+    """A plain `def` tool would keep its pooled connection for ever."""
+    try:
+        result: str = await database_sync_to_async(work, thread_sensitive=False)()
+    except Booking.DoesNotExist:
+        raise ToolError("There is no such booking.") from None
+    except Refusal as refusal:
+        raise ToolError(str(refusal)) from None
+    return result
+
+
+def _booking(ref: str) -> dict[str, Any]:
+    trip = trips.load(ref)
+    lodged = trip.booking.changes.filter(nights__gt=0)
+    here = trip.to_rebook.remaining[0].flight.origin if trip.to_rebook else None
+    return {
+        "booking_ref": ref,
+        "status": trip.status,
+        "passengers": trip.booking.passengers,
+        "today": airports.local(trip.now, here).date() if here else trip.now.date(),
+        "legs": [wording.booked_leg(leg.flight) for leg in trip.legs],
+        "hotels": list(lodged.values("hotel_id", "first_night", "nights")),
+    }
+
+
+def _alternatives(ref: str, wishes: search.Wishes) -> dict[str, Any]:
+    trip = trips.load(ref)
+    found: dict[str, Any] = {"offers": [], "total": 0}
+    if need := search.need_of(trip):
+        best = search.shortlist(need, wishes)
+        found = {
+            "offers": [_offer(offer, need, best) for offer in best.offers],
+            "total": best.total,
+        }
+    found["hotels"] = [
+        {
+            "hotel_id": stay.hotel.id,
+            "name": stay.hotel.name,
+            "airport": stay.hotel.airport,
+            "first_night": stay.nights[0],
+            "price_a_night": float(stay.amount),
+            "currency": stay.hotel.currency,
+        }
+        for stay in stays.available(trip)
+    ]
+    return found
+
+
+def _offer(offer: search.Offer, need: search.Need, best: search.Shortlist) -> dict[str, Any]:
+    first, last = offer.hops[0], offer.hops[-1]
+    tags = {
+        "cheapest": offer == best.cheapest,
+        "earliest": offer == best.earliest,
+        "direct": len(offer.hops) == 1,
+        "other_airport": (first.origin, last.destination) != (need.origin, need.destination),
+        "other_cabin": any(hop.cabin != need.cabin for hop in offer.hops),
+    }
+    return {
+        "flight_id": offer.id,
+        "summary": wording.journey([wording.leg(hop) for hop in offer.hops]),
+        "price": float(offer.amount),
+        "currency": offer.currency,
+        "tags": [tag for tag, applies in tags.items() if applies],
+    }
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False, separators=(",", ":"))
