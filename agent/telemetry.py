@@ -1,20 +1,58 @@
-"""The spans of a pass, after OpenTelemetry's conventions for GenAI and MCP."""
+"""The spans and metrics of a pass, after OpenTelemetry's conventions for GenAI and MCP."""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 from uuid import UUID
 
-from opentelemetry import context, trace
+from django.conf import settings
+from opentelemetry import context, metrics, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
+from agent import capture
+from agent.leases import RunTimedOut
 from agent.models import Run
 from agent.prompts import Completion, Prompt, Tool
-from agent.providers import Provider
 from approvals.telemetry import named, restore
 
+if TYPE_CHECKING:
+    from agent.providers import Provider
+
+Labels = dict[str, AttributeValue]
+
 tracer = trace.get_tracer("agent")
+meter = metrics.get_meter("agent")
+
+_chat_duration = meter.create_histogram(
+    "gen_ai.client.operation.duration",
+    "s",
+    "How long a model call took",
+    explicit_bucket_boundaries_advisory=[0.01 * 2**power for power in range(14)],
+)
+_tokens = meter.create_histogram(
+    "gen_ai.client.token.usage",
+    "{token}",
+    "Tokens that a model call used",
+    explicit_bucket_boundaries_advisory=[4**power for power in range(14)],
+)
+
+
+@dataclass
+class _Agent:
+    span: Span
+    has_input: bool = False
+
+
+_agent: ContextVar[_Agent | None] = ContextVar("agent", default=None)
+_chat_labels: ContextVar[Labels] = ContextVar("chat_labels")
 
 
 @contextmanager
@@ -29,9 +67,10 @@ def run_pass(run: Run) -> Iterator[Span]:
         context.detach(outer)
 
 
+@contextmanager
 def invoke_agent(
     name: str, provider: Provider, conversation_id: UUID, tools: Sequence[Tool]
-) -> AbstractContextManager[Span]:
+) -> Iterator[Span]:
     definitions = [{"type": "function", "name": tool.name} for tool in tools]
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
@@ -40,29 +79,73 @@ def invoke_agent(
         "gen_ai.conversation.id": str(conversation_id),
         "gen_ai.tool.definitions": json.dumps(definitions),
     }
-    return _span(f"invoke_agent {name}", {**attributes})
+    with _span(f"invoke_agent {name}", attributes) as span, _holding(_agent, _Agent(span)):
+        yield span
 
 
-def chat(provider: Provider, prompt: Prompt) -> AbstractContextManager[Span]:
-    attributes: dict[str, AttributeValue] = {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": provider.name,
-        "gen_ai.request.model": provider.model,
-        "gen_ai.conversation.id": prompt.conversation_id,
-    }
+@contextmanager
+def chat(provider: Provider, prompt: Prompt) -> Iterator[Span]:
+    labels: Labels = {"gen_ai.operation.name": "chat", **_model(provider)}
     if provider.address:
-        attributes["server.address"], attributes["server.port"] = provider.address
-    return _span(f"chat {provider.model}", attributes, SpanKind.CLIENT)
+        labels["server.address"], labels["server.port"] = provider.address
+    attributes = {**labels, "gen_ai.conversation.id": prompt.conversation_id}
+    with (
+        _span(f"chat {provider.model}", attributes, SpanKind.CLIENT) as span,
+        _holding(_chat_labels, labels),
+        _timed(_chat_duration, labels),
+    ):
+        if settings.CAPTURE_MESSAGE_CONTENT and span.is_recording():
+            span.set_attributes(content := capture.of_prompt(prompt))
+            if (agent := _agent.get()) and not agent.has_input:
+                agent.span.set_attributes(content)
+                agent.has_input = True
+        yield span
 
 
 def record_completion(span: Span, completion: Completion) -> None:
-    found: dict[str, AttributeValue | None] = {
-        "gen_ai.response.model": completion.model or None,
-        "gen_ai.response.finish_reasons": [completion.finish_reason],
-        "gen_ai.usage.input_tokens": completion.input_tokens,
-        "gen_ai.usage.output_tokens": completion.output_tokens,
-    }
-    span.set_attributes({name: value for name, value in found.items() if value is not None})
+    """Call it inside `chat`."""
+    labels = _chat_labels.get()
+    span.set_attribute("gen_ai.response.finish_reasons", [completion.finish_reason])
+    if completion.model:
+        span.set_attribute("gen_ai.response.model", completion.model)
+        labels["gen_ai.response.model"] = completion.model
+    for kind, tokens in (("input", completion.input_tokens), ("output", completion.output_tokens)):
+        if tokens is not None:
+            span.set_attribute(f"gen_ai.usage.{kind}_tokens", tokens)
+            _tokens.record(tokens, {**labels, "gen_ai.token.type": kind})
+    if settings.CAPTURE_MESSAGE_CONTENT and span.is_recording():
+        span.set_attributes(content := capture.of_completion(completion))
+        if agent := _agent.get():
+            agent.span.set_attributes(content)
+
+
+def count_error(provider: Provider, error: Exception) -> None:
+    """One attempt at `provider` failed."""
+    _count("error", provider, error)
+
+
+def count_retry(provider: Provider, error: Exception) -> None:
+    """`provider` is about to be tried again after `error`."""
+    _count("retry", provider, error)
+
+
+def count_fallback(provider: Provider, error: Exception) -> None:
+    """`provider` is given up for another after `error`."""
+    _count("fallback", provider, error)
+
+
+def _count(event: str, provider: Provider, error: Exception) -> None:
+    labels = {**_model(provider), "error.type": error_type(error)}
+    _counter(f"gen_ai.{event}.count", f"{{{event}}}").add(1, labels)
+
+
+@cache
+def _counter(name: str, unit: str) -> metrics.Counter:
+    return meter.create_counter(named(name), unit)
+
+
+def _model(provider: Provider) -> Labels:
+    return {"gen_ai.provider.name": provider.name, "gen_ai.request.model": provider.model}
 
 
 def execute_tool(tool: str, call_id: UUID, protocol: str) -> AbstractContextManager[Span]:
@@ -93,15 +176,38 @@ def error_type(error: Exception) -> str:
 
 @contextmanager
 def _span(
-    name: str, attributes: dict[str, AttributeValue], kind: SpanKind = SpanKind.INTERNAL
+    name: str, attributes: Mapping[str, AttributeValue], kind: SpanKind = SpanKind.INTERNAL
 ) -> Iterator[Span]:
     """An exception's text may quote a traveller, so only its type is recorded."""
     span = tracer.start_span(name, kind=kind, attributes=attributes)
     try:
         with under(span):
             yield span
+    except RunTimedOut:
+        raise  # The pass takes the blame, and not whatever was under way.
     except Exception as error:
         mark_failed(span, error_type(error))
         raise
     finally:
         span.end()
+
+
+@contextmanager
+def _timed(histogram: metrics.Histogram, labels: Labels) -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        labels["error.type"] = error_type(error)
+        raise
+    finally:
+        histogram.record(time.perf_counter() - started, labels)
+
+
+@contextmanager
+def _holding[T](variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

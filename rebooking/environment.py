@@ -51,6 +51,7 @@ class Environment(BaseSettings):
     SEARCH_HOURS_AFTER: Hours = 96
 
     TELEMETRY_PREFIX: str = Field("base14", pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)*$")
+    TRACE_URL: str = Field("", pattern=r"^(https?://\S*\{trace_id\}\S*)?$")
 
     @model_validator(mode="after")
     def keys_are_shared(self) -> Self:

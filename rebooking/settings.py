@@ -7,6 +7,7 @@ import django_stubs_ext
 from django.utils.csp import CSP
 
 from rebooking import environment
+from rebooking.telemetry import variables
 
 django_stubs_ext.monkeypatch()
 env = environment.read()
@@ -43,7 +44,11 @@ SEARCH_AFTER = timedelta(hours=env.SEARCH_HOURS_AFTER)
 
 # Telemetry
 
+otel = variables.read()
+TELEMETRY_SIGNALS = otel.signals
+CAPTURE_MESSAGE_CONTENT = otel.captures_content
 TELEMETRY_PREFIX = env.TELEMETRY_PREFIX
+TRACE_URL = env.TRACE_URL
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -111,6 +116,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "approvals",
     "agent",
+    "rebooking.telemetry",
     "rebooking.travel",
     "rebooking.chat",
     "rebooking.desk",

@@ -1,0 +1,60 @@
+"""Libraries record addresses, URLs and the text of exceptions. None of that leaves the process."""
+
+from collections.abc import Sequence
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExportResult
+from opentelemetry.trace import Status
+
+OUR_PACKAGES = ("agent", "approvals", "rebooking")
+HARMLESS = frozenset(
+    {
+        "error.type",
+        "gen_ai.operation.name",
+        "gen_ai.tool.name",
+        "http.request.method",
+        "http.response.status_code",
+        "http.route",
+        "jsonrpc.request.id",
+        "mcp.method.name",
+        "mcp.protocol.version",
+        "network.protocol.version",
+        "rpc.response.status_code",
+        "server.address",
+        "server.port",
+        "url.scheme",
+    }
+)
+
+
+def is_ours(name: str) -> bool:
+    """Whether a tracer or a logger is in our code, which takes care what it records."""
+    return name.partition(".")[0] in OUR_PACKAGES
+
+
+class DiscreetExporter(OTLPSpanExporter):
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return super().export([_discreet(span) for span in spans])
+
+
+def _discreet(span: ReadableSpan) -> ReadableSpan:
+    if span.instrumentation_scope and is_ours(span.instrumentation_scope.name):
+        return span
+    attributes = {key: value for key, value in (span.attributes or {}).items() if key in HARMLESS}
+    for event in span.events:
+        if kind := (event.attributes or {}).get("exception.type"):
+            attributes["error.type"] = kind
+    return ReadableSpan(
+        span.name,
+        span.context,
+        span.parent,
+        span.resource,
+        attributes,
+        links=span.links,
+        kind=span.kind,
+        status=Status(span.status.status_code),
+        start_time=span.start_time,
+        end_time=span.end_time,
+        instrumentation_scope=span.instrumentation_scope,
+    )

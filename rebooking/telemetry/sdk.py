@@ -1,0 +1,90 @@
+"""Starting the SDK, and flushing it when the process ends."""
+
+import atexit
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Collection
+from threading import Event, Thread
+
+from django.http import HttpRequest, HttpResponse
+from opentelemetry import metrics, trace
+from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.instrumentation.django import DjangoInstrumentor
+from opentelemetry.instrumentation.httpx import HTTPXClientInstrumentor
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from rebooking.telemetry import logs, privacy, sampling, variables
+
+FLUSH_SECONDS = 3
+PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
+
+
+def start(signals: Collection[str]) -> None:
+    for name, value in variables.DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    # Whatever the operator has set comes last, and wins.
+    resource = Resource.create({"service.name": "agent-rebooking"})
+    resource = resource.merge(OTELResourceDetector().detect())
+    starters = {"traces": _traces, "metrics": _metrics, "logs": _logs}
+    _at_exit([starters[signal](resource) for signal in signals])
+    DjangoInstrumentor().instrument(response_hook=_name_by_route, excluded_urls="/health$")
+    HTTPXClientInstrumentor().instrument(meter_provider=metrics.NoOpMeterProvider())
+
+
+def _traces(resource: Resource) -> Callable[[], object]:
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    provider.sampler = sampling.WorkOnly(provider.sampler)
+    provider.add_span_processor(BatchSpanProcessor(privacy.DiscreetExporter()))
+    trace.set_tracer_provider(provider)
+    return provider.shutdown
+
+
+def _metrics(resource: Resource) -> Callable[[], object]:
+    reader = PeriodicExportingMetricReader(OTLPMetricExporter())
+    provider = MeterProvider([reader], resource, shutdown_on_exit=False)
+    metrics.set_meter_provider(provider)
+    return provider.shutdown
+
+
+def _logs(resource: Resource) -> Callable[[], object]:
+    provider = LoggerProvider(resource, shutdown_on_exit=False)
+    provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
+    logging.getLogger().addHandler(logs.Handler(provider))
+    return provider.shutdown
+
+
+def _name_by_route(span: trace.Span, request: HttpRequest, response: HttpResponse) -> None:
+    if span.is_recording() and request.resolver_match:
+        route = "/" + PARAMETER.sub(r"{\1}", request.resolver_match.route)
+        span.update_name(f"{request.method} {route}")
+        span.set_attribute("http.route", route)
+
+
+def _at_exit(flushes: list[Callable[[], object]]) -> None:
+    """Flush side by side and briefly: left to itself, the SDK waits out a dead collector."""
+    exiting = Event()
+
+    def flush_on_exit(flush: Callable[[], object]) -> None:
+        exiting.wait()
+        flush()
+
+    # No thread can be started once the interpreter is exiting.
+    threads = [Thread(target=flush_on_exit, args=[flush], daemon=True) for flush in flushes]
+    for thread in threads:
+        thread.start()
+
+    @atexit.register
+    def wait() -> None:
+        exiting.set()
+        deadline = time.monotonic() + FLUSH_SECONDS
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
