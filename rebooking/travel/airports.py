@@ -6,20 +6,25 @@ import airportsdata
 
 # Whoever lands or is stranded before this hour needs the night that has already begun.
 NIGHT_ENDS = timedelta(hours=5)
+# Operators' systems keep an airport's code long after it has changed.
+FORMER_CODES = {"FRU": "BSZ", "KIV": "RMO", "PBI": "DJT", "TSE": "NQZ"}
+# Travellers count Newark as New York, though the city codes no longer do.
+ALSO_IN_CITY = {"NYC": ["EWR"]}
 
 
 @cache
 def known() -> dict[str, airportsdata.Airport]:
-    return airportsdata.load("IATA")
+    current = airportsdata.load("IATA")
+    return {old: current[new] for old, new in FORMER_CODES.items() if new in current} | current
 
 
 @cache
 def _cities() -> dict[str, tuple[str, frozenset[str]]]:
-    return {
-        code: (city["name"], frozenset(city["airports"]))
-        for city in airportsdata.load_iata_macs().values()
-        for code in city["airports"]
-    }
+    cities = [
+        (city["name"], frozenset([*city["airports"], *ALSO_IN_CITY.get(city_code, [])]))
+        for city_code, city in airportsdata.load_iata_macs().items()
+    ]
+    return {code: (name, codes) for name, codes in cities for code in codes}
 
 
 def zone(code: str) -> ZoneInfo:

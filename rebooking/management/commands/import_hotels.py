@@ -1,0 +1,7 @@
+from rebooking.travel.imports.command import ImportCommand
+from rebooking.travel.imports.kinds import Hotels
+
+
+class Command(ImportCommand):
+    help = "Add or update hotels by id, from a CSV or XLSX file. All rows or none."
+    kind = Hotels

@@ -1,0 +1,135 @@
+"""One row's cells as values. Each fault is noted with its row, column and cause."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from unicodedata import normalize
+
+from babel.numbers import is_currency
+from django.conf import settings
+
+from approvals.money import DIGITS, PLACES
+from rebooking.travel import airports
+from rebooking.travel.imports import amounts, times
+from rebooking.travel.imports.tables import Cell, Table, column_key
+
+ID_SEPARATORS = re.compile(r"[\s+,;]+")
+_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\u200e\u200f"))
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
+
+
+class Fault(Exception):
+    def __init__(self, column: str, cause: str) -> None:
+        super().__init__(f"column {column}: {cause}")
+
+
+class Cells:
+    """Reads the row in `row`, and looks at the rest of the file for what one cell leaves open."""
+
+    def __init__(self, table: Table, names: Sequence[str], date_order: str) -> None:
+        self.table = table
+        self.row: Sequence[Cell] = ()
+        self.places: dict[str, int] = {}
+        columns = table.columns
+        for name in names:
+            if columns.count(column_key(name)) > 1:
+                raise Fault(name, "the header has it twice")
+            if column_key(name) in columns:
+                self.places[name] = columns.index(column_key(name))
+        self.date_order = cache(
+            lambda: date_order or self._shown(times.order_shown, "departs", "arrives")
+        )
+        self.decimal_mark = cache(lambda: self._shown(amounts.mark_shown, "price"))
+
+    def fault(self, column: str, cause: object) -> Fault:
+        text = _tidy(self._cell(self.row, column))
+        return Fault(column, f"{text[:60]!r} {cause}" if text else "it is empty")
+
+    def text(self, column: str, longest: int, *, required: bool = True) -> str:
+        text = _tidy(self._cell(self.row, column))
+        if len(text) > longest:
+            raise self.fault(column, f"is longer than {longest} characters")
+        if required and not text:
+            raise self.fault(column, "")
+        if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
+            raise self.fault(column, "holds a damaged character")
+        if _SPREADSHEET_ERROR.fullmatch(text):
+            raise self.fault(column, "is a spreadsheet's error")
+        return text
+
+    def id(self, column: str, longest: int) -> str:
+        if ID_SEPARATORS.search(text := self.text(column, longest)):
+            raise self.fault(column, "holds a space, plus, comma or semicolon, which ids cannot")
+        return text
+
+    def airport(self, column: str) -> str:
+        if (code := self.text(column, 200).upper()) not in airports.known():
+            raise self.fault(column, "is not a known IATA airport code")
+        return code
+
+    def cabin(self) -> str | None:
+        return self.text("cabin", 20, required=False).lower() or None
+
+    def moment(self, column: str, airport: str) -> datetime:
+        try:
+            return times.in_utc(times.read(self.text(column, 80), self.date_order), airport)
+        except ValueError as cause:
+            raise self.fault(column, cause) from None
+
+    def count(self, column: str, least: int, most: int) -> int:
+        number = self._number(column, self.text(column, 40))
+        if not least <= number <= most or number % 1:
+            raise self.fault(column, f"is not a whole number from {least} to {most}")
+        return int(number)
+
+    def price(self) -> tuple[Decimal, str | None]:
+        """With its currency, if the row gives one."""
+        currency = self.text("currency", 20, required=False).upper()
+        if currency and not _is_currency(currency):
+            raise self.fault("currency", "is not an ISO 4217 currency code, such as USD")
+        figure, sign = amounts.split_sign(self.text("price", 40))
+        price = self._number("price", figure)
+        if not 0 <= price < 10 ** (DIGITS - PLACES - 3):  # Leaves room for a party or a week.
+            raise self.fault("price", "is too large or below zero")
+        if price != round(price, PLACES):
+            raise self.fault("price", f"has more than {PLACES} decimals")
+        try:
+            currency = amounts.currency_of(sign, currency, settings.CURRENCY) if sign else currency
+        except ValueError as cause:
+            raise self.fault("price", cause) from None
+        return price, currency or None
+
+    def _number(self, column: str, text: str) -> Decimal:
+        if isinstance(cell := self._cell(self.row, column), Decimal):
+            return cell
+        try:
+            return amounts.read(text, self.decimal_mark)
+        except ValueError as cause:
+            raise self.fault(column, cause) from None
+
+    def _cell(self, row: Sequence[Cell], column: str) -> Cell:
+        try:
+            return row[self.places[column]]
+        except LookupError:
+            return ""
+
+    def _shown(self, proof: Callable[[str], str], *columns: str) -> str:
+        """The one convention that the file's other cells prove, or nothing."""
+        shown = set(map(proof, self._texts(columns))) - {""}
+        return shown.pop() if len(shown) == 1 else ""
+
+    def _texts(self, columns: Sequence[str]) -> Iterator[str]:
+        cells = (self._cell(row, column) for _, row in self.table.rows() for column in columns)
+        return (_tidy(cell) for cell in cells if isinstance(cell, str))
+
+
+_is_currency = cache(is_currency)
+
+
+def _tidy(cell: Cell) -> str:
+    text = cell if isinstance(cell, str) else f"{cell:f}"
+    if not text.isascii():
+        text = normalize("NFC", text).translate(_INVISIBLE)
+    return " ".join(text.split())

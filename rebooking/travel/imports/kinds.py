@@ -1,0 +1,163 @@
+"""The three files: their columns, the checks on a row, and what a row does to a known record."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import ClassVar
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db.models import Model
+
+from rebooking.travel import names
+from rebooking.travel.imports import legs, staging
+from rebooking.travel.imports.cells import ID_SEPARATORS, Cells, Fault
+from rebooking.travel.models import Booking, Flight, Hotel
+
+Row = tuple[object, ...]
+
+MAX_STOCK = 100_000
+MAX_PARTY = 99
+MAX_LEGS = 16
+STATUSES = {"canceled": Flight.Status.CANCELLED.value} | {s: s for s in Flight.Status.values}
+
+
+class Kind:
+    name: ClassVar[str]
+    model: ClassVar[type[Model]]
+    required: ClassVar[list[str]]
+    """The file's columns, the id first."""
+    optional: ClassVar[list[str]]
+    fields: ClassVar[list[str]]
+    """The model's columns, in the order that `read` gives them."""
+
+    def __init__(self, as_of: datetime | None = None) -> None:
+        self.as_of = as_of
+
+    def read(self, cells: Cells) -> Row:
+        raise NotImplementedError
+
+    def fallbacks(self) -> dict[str, str]:
+        """SQL for the fields that a row may leave out, where `old` is the record that we have."""
+        return {"currency": f"old.currency, '{settings.CURRENCY}'"}
+
+    @contextmanager
+    def staged(self) -> Iterator[None]:
+        with staging.table("staged", self.model, self.fields):
+            yield
+
+    def stage(self, rows: Sequence[Row]) -> None:
+        staging.fill("staged", rows)
+
+    def compare(self) -> tuple[int, set[str], list[str]]:
+        """How many rows are known, which of them would change, and what else to tell."""
+        staging.index("staged", self.fields[0])
+        known, changed = self._merge().count()
+        return known, set(changed), []
+
+    def apply(self) -> None:
+        self._merge().apply()
+
+    def _merge(self) -> staging.Merge:
+        values = {name: f"new.{name}" for name in self.fields}
+        values |= {name: f"COALESCE(new.{name}, {sql})" for name, sql in self.fallbacks().items()}
+        return staging.Merge(self.model, values)
+
+
+class Flights(Kind):
+    name, model = "flights", Flight
+    _alike = ["number", "origin", "destination", "departs", "arrives", "status", "seats", "price"]
+    required = ["flight_id", *_alike]
+    optional = ["currency", "cabin", "scheduled_departs"]
+    fields = ["id", *_alike, *optional, "counted_at"]
+
+    def read(self, cells: Cells) -> Row:
+        flight_id, number = cells.id("flight_id", 64), cells.text("number", 20)
+        origin, destination = cells.airport("origin"), cells.airport("destination")
+        if origin == destination:
+            raise cells.fault("destination", "is also the origin")
+        departs, arrives = cells.moment("departs", origin), cells.moment("arrives", destination)
+        if not timedelta(0) < arrives - departs <= timedelta(hours=48):
+            raise cells.fault(
+                "arrives", "is not within 48 hours after the departure, each in its airport's time"
+            )
+        if not (status := STATUSES.get(cells.text("status", 200).lower())):
+            raise cells.fault("status", "is not scheduled, delayed or cancelled")
+        planned = departs if status == Flight.Status.SCHEDULED else None
+        if cells.text("scheduled_departs", 80, required=False):
+            planned = cells.moment("scheduled_departs", origin)
+        route = (flight_id, number, origin, destination, departs, arrives, status)
+        seats = cells.count("seats", 0, MAX_STOCK)
+        return *route, seats, *cells.price(), cells.cabin(), planned, self.as_of
+
+    def fallbacks(self) -> dict[str, str]:
+        return super().fallbacks() | {
+            "cabin": "old.cabin, 'economy'",
+            "scheduled_departs": "old.scheduled_departs, new.departs",
+        }
+
+
+class Hotels(Kind):
+    name, model = "hotels", Hotel
+    required = ["hotel_id", "name", "airport", "rooms", "price"]
+    optional = ["currency"]
+    fields = ["id", *required[1:], *optional, "counted_at"]
+
+    def read(self, cells: Cells) -> Row:
+        hotel = cells.text("hotel_id", 64), cells.text("name", 200), cells.airport("airport")
+        return *hotel, cells.count("rooms", 0, MAX_STOCK), *cells.price(), self.as_of
+
+
+class Bookings(Kind):
+    name, model = "bookings", Booking
+    required = ["booking_ref", "surname", "given_name", "email", "passengers", "flight_ids"]
+    optional = ["cabin"]
+    fields = ["ref", *required[1:-1], *optional]
+
+    def read(self, cells: Cells) -> Row:
+        """The fields, and then the flights' ids."""
+        if len(ref := names.reference(cells.id("booking_ref", 32))) > 32:
+            raise cells.fault("booking_ref", "is longer than 32 characters in capitals")
+        name = cells.text("surname", 200), cells.text("given_name", 200, required=False)
+        if email := cells.text("email", 254, required=False):
+            try:
+                validate_email(email)
+            except ValidationError:
+                raise cells.fault("email", "is not an email address") from None
+        passengers = cells.count("passengers", 1, MAX_PARTY)
+        return ref, *name, email, passengers, cells.cabin(), self._flight_ids(cells)
+
+    def fallbacks(self) -> dict[str, str]:
+        return {"cabin": "old.cabin, ''"}
+
+    @contextmanager
+    def staged(self) -> Iterator[None]:
+        self.flights = set(Flight.objects.values_list("pk", flat=True).iterator())
+        with super().staged(), legs.staged():
+            yield
+
+    def stage(self, rows: Sequence[Row]) -> None:
+        super().stage([row[:-1] for row in rows])
+        legs.stage({str(row[0]): str(row[-1]).split() for row in rows})
+
+    def compare(self) -> tuple[int, set[str], list[str]]:
+        known, changed, _ = super().compare()
+        self.legs = legs.Plan()
+        return known, changed | self.legs.changed, self.legs.notes
+
+    def apply(self) -> None:
+        self.legs.lock()
+        super().apply()
+        self.legs.apply()
+
+    def _flight_ids(self, cells: Cells) -> str:
+        ids = ID_SEPARATORS.sub(" ", cells.text("flight_ids", 2000)).split()
+        if not 0 < len(ids) <= MAX_LEGS or len(set(ids)) < len(ids):
+            raise cells.fault("flight_ids", f"is not a list of 1 to {MAX_LEGS} different flights")
+        if unknown := [pk for pk in ids if pk not in self.flights]:
+            raise Fault("flight_ids", f"there is no flight {unknown[0]!r}; import flights first")
+        return " ".join(ids)
+
+
+KINDS = {kind.name: kind for kind in (Flights, Hotels, Bookings)}

@@ -1,0 +1,115 @@
+"""Checking a whole file, and then applying it in one transaction."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import batched
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals import audit
+from approvals.actors import Actor
+from approvals.errors import Invalid
+from rebooking.travel.imports import staging, tables, times
+from rebooking.travel.imports.cells import Cells, Fault
+from rebooking.travel.imports.kinds import KINDS, Kind, Row
+
+MAX_FAULTS = 50
+CLOCK_DRIFT = timedelta(minutes=5)
+
+Progress = Callable[[int, int], object]
+"""Told how many rows have been checked, of about how many."""
+
+
+@dataclass(frozen=True)
+class Options:
+    as_of: str = ""
+    encoding: str = "utf-8"
+    date_order: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    added: int
+    updated: int
+    changed: int
+    """Of the updated rows, those that differed from our records."""
+    notes: list[str]
+
+    @property
+    def lines(self) -> list[str]:
+        differences = [f"Known rows that differ from our records: {self.changed}."]
+        total = f"{self.added} added, {self.updated} updated"
+        return [*self.notes, *(differences if self.updated else []), total]
+
+
+def load(
+    name: str,
+    content: bytes,
+    options: Options,
+    *,
+    actor: Actor,
+    dry_run: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Report:
+    """Raises `Invalid`, with a line for each fault, and then nothing has changed."""
+    kind = KINDS[name](read_as_of(options.as_of))
+    table = tables.find(content, kind.required, options.encoding)
+    with staging.roomy_cache(), kind.staged():
+        total = 0
+        for rows in batched(_checked(kind, table, options), 5000):
+            kind.stage(rows)
+            total += len(rows)
+            progress(total, max(total, table.size))
+        del table  # A workbook holds all of its cells in memory.
+        known, changed, notes = kind.compare()
+        report = Report(total - known, known, len(changed), notes)
+        if not dry_run:
+            data = {"added": report.added, "updated": known, "changed": report.changed}
+            source = {"sha256": hashlib.sha256(content).hexdigest(), "as_of": kind.as_of}
+            with transaction.atomic():
+                kind.apply()
+                audit.record(f"{name}.imported", actor, data=data | source)
+    return report
+
+
+def read_as_of(text: str) -> datetime | None:
+    if not text:
+        return None
+    try:
+        moment = times.read(text.strip(), lambda: "")
+    except ValueError as cause:
+        raise Invalid(f"The as-of time {text!r} {cause}.") from None
+    if not moment.tzinfo:
+        raise Invalid(f"The as-of time {text!r} needs an offset, such as Z or -05:00.")
+    if moment > (now := timezone.now()) + CLOCK_DRIFT:
+        raise Invalid(f"The as-of time {text!r} is in the future.")
+    return min(moment, now).astimezone(UTC)
+
+
+def _checked(kind: Kind, table: tables.Table, options: Options) -> Iterator[Row]:
+    try:
+        cells = Cells(table, kind.required + kind.optional, options.date_order)
+    except Fault as fault:
+        raise Invalid(f"Row {table.header_row}, {fault}.") from None
+    faults: list[str] = []
+    first_seen: dict[object, int] = {}
+    width = len(table.header)
+    for number, cells.row in table.rows():
+        try:
+            if any(str(cell).strip() for cell in cells.row[width:]):
+                raise Fault(str(width + 1), "it has no heading; is a comma missing its quotes?")
+            row = kind.read(cells)
+            if (first := first_seen.setdefault(row[0], number)) != number:
+                raise cells.fault(kind.required[0], f"is also on row {first}")
+        except Fault as fault:
+            faults.append(f"Row {number}, {fault}{'' if str(fault).endswith('?') else '.'}")
+            if len(faults) == MAX_FAULTS:
+                faults.append(f"Checking stopped at {MAX_FAULTS} faults.")
+                break
+        else:
+            yield row
+    if faults:
+        raise Invalid("\n".join(faults))

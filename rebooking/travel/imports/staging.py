@@ -1,0 +1,107 @@
+"""Checked rows wait in temporary tables, which belong to one connection and lock nothing.
+
+From there a few SQL statements apply a whole file, several times faster than the ORM could. That
+is what keeps SQLite's one write lock short.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+
+
+def run(sql: str, parameters: Sequence[Any] = ()) -> int:
+    """How many rows it changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return int(cursor.rowcount)
+
+
+def select(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall())
+
+
+@contextmanager
+def table(name: str, model: type[Model], columns: Iterable[str]) -> Iterator[None]:
+    source = model._meta.db_table
+    run(f"CREATE TEMP TABLE {name} AS SELECT {', '.join(columns)} FROM {source} LIMIT 0")
+    try:
+        yield
+    finally:
+        run(f"DROP TABLE {name}")
+
+
+def fill(name: str, rows: Sequence[Sequence[object]]) -> None:
+    if not rows:
+        return
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {name} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+            return
+        # One transaction for speed, but not `atomic`, whose BEGIN IMMEDIATE takes the write lock.
+        cursor.execute("SAVEPOINT staging")
+        try:
+            cursor.executemany(
+                f"INSERT INTO {name} VALUES ({', '.join(['%s'] * len(rows[0]))})",
+                [[_for_sqlite(value) for value in row] for row in rows],
+            )
+        finally:
+            cursor.execute("RELEASE staging")
+
+
+def index(name: str, *columns: str) -> None:
+    run(f"CREATE INDEX {name}_key ON {name} ({', '.join(columns)})")
+    run(f"ANALYZE {name}")
+
+
+@contextmanager
+def roomy_cache() -> Iterator[None]:
+    """SQLite's default of 2 MB makes it write each index page many times under the lock."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    [(usual,)] = select("PRAGMA cache_size")
+    run("PRAGMA cache_size = -131072")
+    try:
+        yield
+    finally:
+        run(f"PRAGMA cache_size = {usual}")
+
+
+class Merge:
+    """From the table `staged` into a model's. `values` is SQL over the rows `new` and `old`."""
+
+    def __init__(self, model: type[Model], values: Mapping[str, str]) -> None:
+        self.table, self.values = model._meta.db_table, values
+        self.key, *self.others = values
+        self.joined = f"staged new LEFT JOIN {self.table} old ON old.{self.key} = new.{self.key}"
+        differs = "IS NOT" if connection.vendor == "sqlite" else "IS DISTINCT FROM"
+        self.differs = " OR ".join(f"({sql}) {differs} old.{name}" for name, sql in values.items())
+
+    def count(self) -> tuple[int, list[str]]:
+        """How many rows are known, and the keys of those that would change."""
+        [(known,)] = select(f"SELECT COUNT(old.{self.key}) FROM {self.joined}")
+        where = f"old.{self.key} IS NOT NULL AND ({self.differs})"
+        changed = select(f"SELECT new.{self.key} FROM {self.joined} WHERE {where}")
+        return known, [key for (key,) in changed]
+
+    def apply(self) -> None:
+        """Rows that stay the same are not locked, and the rest in the order that purchases use."""
+        run(
+            f"INSERT INTO {self.table} ({', '.join(self.values)}) "
+            f"SELECT {', '.join(self.values.values())} FROM {self.joined} "
+            f"WHERE {self.differs} ORDER BY new.{self.key} ON CONFLICT ({self.key}) DO UPDATE SET "
+            + ", ".join(f"{name} = excluded.{name}" for name in self.others)
+        )
+
+
+def _for_sqlite(value: object) -> Any:
+    """Django keeps times there as UTC text without an offset."""
+    return str(value).removesuffix("+00:00") if isinstance(value, datetime) else value
