@@ -5,6 +5,7 @@ from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.core.handlers.asgi import ASGIHandler
+from django.utils.module_loading import import_string
 from servestatic import ServeStaticASGI
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
@@ -15,4 +16,6 @@ pages = ServeStaticASGI(ASGIHandler())
 for root in {str(storage.location) for f in finders.get_finders() for _, storage in f.list([])}:
     pages.add_files(root, prefix=settings.STATIC_URL)
 
-application = ProtocolTypeRouter({"http": pages})
+application = ProtocolTypeRouter(
+    {"http": pages, "websocket": import_string("rebooking.live.routes.sockets")}
+)

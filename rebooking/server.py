@@ -14,6 +14,7 @@ from django.urls import get_resolver
 
 from agent import dispatch, portal, runs, spec, toolbox
 from rebooking import loops, sweeper
+from rebooking.live.hints import AuditWatch
 
 POLL_SECONDS = 0.5
 
@@ -50,6 +51,7 @@ class Background:
         self._stop = Event()
         steps: list[tuple[Callable[[], object], float]] = [
             (runs.submit_due, POLL_SECONDS),
+            (AuditWatch().look, POLL_SECONDS),
             (partial(sweeper.sweep, self._stop), sweeper.SECONDS),
         ]
         self._threads = [Thread(target=loops.repeat, args=(*step, self._stop)) for step in steps]

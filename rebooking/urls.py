@@ -1,9 +1,13 @@
 from django.contrib import admin
-from django.urls import path
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
 
 from rebooking.api.root import api
 
 urlpatterns = [
+    path("accounts/login/", LoginView.as_view(), name="login"),
+    path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("desk/", include("rebooking.desk.urls")),
     path("admin/", admin.site.urls),
     path("", api.urls),
 ]

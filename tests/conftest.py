@@ -16,6 +16,8 @@ from tests.support.processes import Server
 from tests.support.scripts import ScriptedModel
 from tests.support.stories import park
 
+pytest_plugins = ["tests.support.browser"]
+
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_test_environment, django_db_blocker):

@@ -1,0 +1,82 @@
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from agent.models import Conversation, Run
+from approvals.models import Approval
+
+
+class Why(models.TextChoices):
+    ASKED = "asked", "Asked for a person"
+    REJECTED = "rejected", "Request rejected"
+    EXPIRED = "expired", "Request expired"
+    GONE = "gone", "Approved, but no longer available"
+    FAILED = "failed", "Run failed"
+    UNKNOWN = "unknown", "Result unknown"
+    AFTERWARDS = "afterwards", "Review afterwards"
+
+
+class Case(models.Model):
+    """Follow-up for a person. It has no deadline."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    agent = models.CharField(max_length=100)
+    subject = models.CharField(max_length=200, blank=True, db_index=True)
+    key = models.CharField(max_length=200, help_text="Its subject, or else its conversation's id.")
+    departs = models.DateTimeField(null=True, help_text="When the traveller was due to leave.")
+    opened_at = models.DateTimeField(default=timezone.now)
+    claimed_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    closed_at = models.DateTimeField(null=True, db_index=True)
+    closed_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key", "agent"], condition=Q(closed_at=None), name="one_open_case"
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["departs", "opened_at"], condition=Q(closed_at=None), name="by_departure"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"case for {self.key}"
+
+
+class Cause(models.Model):
+    """One reason why a case is open."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="causes")
+    why = models.CharField(max_length=10, choices=Why)
+    queue = models.CharField(max_length=50)
+    approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="+")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.get_why_display()
+
+
+class Presence(models.Model):
+    """Someone has a request open. There is one for each socket, which keeps it fresh."""
+
+    id = models.UUIDField(primary_key=True)
+    approval_id = models.UUIDField(db_index=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.user_id} on {self.approval_id}"

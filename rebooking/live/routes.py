@@ -1,0 +1,20 @@
+from typing import Any
+
+from channels.routing import URLRouter
+from django.urls import path, re_path
+
+from rebooking.desk.presence import DeskSocket
+from rebooking.live.sockets import PageSocket
+
+ROUTES: dict[str, type[PageSocket]] = {
+    "desk/live": DeskSocket,
+    "desk/live/<uuid:approval_id>": DeskSocket,
+}
+
+
+def _app(socket: type[PageSocket]) -> Any:
+    return socket.as_asgi()
+
+
+known: list[Any] = [path(route, _app(socket)) for route, socket in ROUTES.items()]
+sockets = URLRouter([*known, re_path("", _app(PageSocket))])
