@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -12,6 +13,7 @@ from approvals.models import AuditEntry, AuditSeal
 BATCH = 900
 # PostgreSQL hands out ids before commit, so a skipped id may still appear. Most never do.
 GAP_SECONDS = 3600
+STALLED_AFTER = timedelta(minutes=1)
 
 Gap = list[int]
 
@@ -76,7 +78,7 @@ def verify(saved_head: str = "") -> Report:
     # Seals first: the entries of any seal that we see have committed before we read them.
     last = head()
     for entry in AuditEntry.objects.select_related("detail").order_by("pk").iterator(2000):
-        report.faults += _entry_faults(entry)
+        report.faults += entry_faults(entry)
         signatures[entry.pk] = entry.signature
     if len(set(signatures.values())) != len(signatures):
         report.faults.append("An entry was copied: two have the same signature.")
@@ -95,7 +97,29 @@ def verify(saved_head: str = "") -> Report:
     return report
 
 
-def _entry_faults(entry: AuditEntry) -> Iterator[str]:
+@dataclass(frozen=True)
+class Status:
+    head: AuditSeal
+    faults: list[str]
+    waiting_since: datetime | None
+
+    @property
+    def stalled(self) -> bool:
+        return bool(self.waiting_since and timezone.now() - self.waiting_since > STALLED_AFTER)
+
+
+def status() -> Status:
+    """A check of the newest seal alone, which costs the same however long the log is."""
+    last, previous, *_ = [*AuditSeal.objects.order_by("-number")[:2], _origin(), _origin()]
+    faults = []
+    if last.number:
+        sealed = AuditEntry.objects.filter(pk__in=last.entry_ids).values_list("pk", "signature")
+        faults = list(_seal_faults(last, previous, dict(sealed)))
+    newer = AuditEntry.objects.filter(pk__gt=last.last_id).order_by("pk")
+    return Status(last, faults, newer.values_list("at", flat=True).first())
+
+
+def entry_faults(entry: AuditEntry) -> Iterator[str]:
     if entry.signature != audit.signature(entry):
         yield f"Entry {entry.pk} was changed, or signed with another AUDIT_KEY."
     elif (detail := getattr(entry, "detail", None)) and (

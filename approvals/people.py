@@ -4,12 +4,23 @@ import hashlib
 import secrets
 from dataclasses import replace
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
 from approvals import audit
 from approvals.actors import Actor
 from approvals.models import Member, Token
+
+
+def record_account(
+    action: str, user: User, *, actor: Actor, note: str = "", **data: object
+) -> None:
+    """Audit an account's standing. Call it in the transaction that saved `user`."""
+    flags = {name: getattr(user, name) for name in ("is_active", "is_staff", "is_superuser")}
+    permissions = list(user.user_permissions.values_list("codename", flat=True))
+    standing = {"user": user.pk, **flags, "permissions": permissions}
+    audit.record(action, actor, note=note, data={**standing, **data})
 
 
 @transaction.atomic

@@ -107,7 +107,7 @@ USE_I18N = False
 
 INSTALLED_APPS = [
     "rebooking",
-    "django.contrib.admin",
+    "approvals.admin.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

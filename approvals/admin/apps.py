@@ -1,0 +1,19 @@
+from django.contrib import admin
+from django.contrib.admin import apps
+
+
+class AdminConfig(apps.AdminConfig):
+    default_site = "approvals.admin.site.Site"
+
+    def ready(self) -> None:
+        super().ready()
+        from django.contrib.auth.models import Group, User
+
+        from approvals.admin import log, tokens, users
+        from approvals.models import AuditEntry, Token
+
+        # A group would be a way to change someone's rights without an audit entry about them.
+        admin.site.unregister([Group, User])
+        admin.site.register(User, users.UserAdmin)
+        admin.site.register(Token, tokens.TokenAdmin)
+        admin.site.register(AuditEntry, log.AuditAdmin)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+from django.http import HttpRequest
+
+from approvals import audit
+from approvals.actors import Actor
+from approvals.models import AuditEntry, Role
+
+# All that the auditor's role opens, whatever permissions its holder has been left with.
+AUDITORS_PAGES = ("index", "app_list", "log", "password_change", "jsi18n", "approvals_auditentry_")
+
+
+def is_auditor(user: AbstractBaseUser | AnonymousUser) -> bool:
+    member = getattr(user, "member", None)
+    return bool(user.is_active and member and Role.AUDITOR in member.roles)
+
+
+class SignIn(AuthenticationForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        super().confirm_login_allowed(user)
+        if not (user.is_staff or is_auditor(user)):
+            raise ValidationError("The admin needs staff status or the auditor role.")
+
+
+class Site(admin.AdminSite):
+    site_title = site_header = "Rebooking admin"
+    index_title = "Data, people and audit"
+    site_url = "/desk/"
+    login_form = SignIn
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        if super().has_permission(request):
+            return True
+        if not is_auditor(request.user):
+            return False
+        if not (request.resolver_match.url_name or "").startswith(AUDITORS_PAGES):  # type: ignore[union-attr]
+            raise PermissionDenied
+        return True
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        apps = super().get_app_list(request, app_label)
+        if not super().has_permission(request):
+            for app in apps:
+                app["models"] = [item for item in app["models"] if item["model"] is AuditEntry]
+        return [app for app in apps if app["models"]]
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if request.method != "POST":
+            return super().password_change(request, extra_context)
+        with transaction.atomic():
+            response = super().password_change(request, extra_context)
+            if response.status_code == 302:
+                actor = Actor.signed_in(request)
+                audit.record("password.changed", actor, data={"user": actor.user_id})
+        return response

@@ -1,0 +1,106 @@
+"""Accounts and their rights at the gate. Each change commits with its audit entry."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import admin as auth
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from pydantic import TypeAdapter, ValidationError
+
+from approvals import audit, people
+from approvals.actors import Actor
+from approvals.models import Member, Role
+from approvals.policy import Queue
+
+FLAGS = ("is_active", "is_staff", "is_superuser")
+
+
+class QueuesField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return " ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        names = sorted(set((value or "").replace(",", " ").split()))
+        try:
+            return TypeAdapter(list[Queue]).validate_python(names)
+        except ValidationError:
+            raise forms.ValidationError(
+                "A queue's name has up to 50 small letters, digits, hyphens and underscores."
+            ) from None
+
+
+class RightsForm(forms.ModelForm[Member]):
+    roles = forms.MultipleChoiceField(
+        choices=Role.choices,
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Clients start runs. Reviewers decide in their queues, supervisors in all. "
+        "Auditors read.",
+    )
+    queues = QueuesField(required=False, help_text="Separated by spaces.")
+
+    def clean_ceiling(self) -> Any:
+        if (ceiling := self.cleaned_data["ceiling"]) and ceiling < 0:
+            raise forms.ValidationError("A ceiling cannot be negative.")
+        return ceiling
+
+
+class RightsInline(admin.StackedInline[Member, User]):
+    model = Member
+    form = RightsForm
+    can_delete = False
+    verbose_name = verbose_name_plural = "rights at the gate"
+
+
+class UserAdmin(auth.UserAdmin[User]):
+    inlines = [RightsInline]
+    fieldsets = [
+        (None, {"fields": ["username", "password", "is_active"]}),
+        ("Contact", {"fields": ["first_name", "last_name", "email"]}),
+        ("Rights in this admin", {"fields": ["is_staff", "is_superuser", "user_permissions"]}),
+    ]
+    list_display = ["username", "email", "roles", "queues", "member__ceiling", *FLAGS]
+    list_filter = FLAGS
+    list_select_related = ["member"]
+
+    def roles(self, user: User) -> str:
+        return ", ".join(user.member.roles)
+
+    def queues(self, user: User) -> str:
+        return ", ".join(user.member.queues)
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        """The log refers to a user from their creation on, so they are deactivated instead."""
+        return False
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        form.save_m2m()
+        actor, user = Actor.signed_in(request), form.instance
+        if not change:
+            people.record_account("user.created", user, actor=actor)
+        elif changed := form.changed_data:
+            # Names and addresses are personal, so they go in the note and not in the data.
+            texts = [name for name in changed if isinstance(getattr(user, name), str)]
+            note = "; ".join(f"{n}: {form.initial[n]!r} to {getattr(user, n)!r}" for n in texts)
+            people.record_account("user.changed", user, actor=actor, note=note, changed=changed)
+        for formset in formsets:
+            for member in formset.save(commit=False):
+                people.save_rights(member, actor=actor)
+
+    def user_change_password(
+        self, request: HttpRequest, id: str, form_url: str = ""
+    ) -> HttpResponse:
+        with transaction.atomic():
+            return super().user_change_password(request, id, form_url)
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> Any:
+        # Django's only hook between saving a new password and answering.
+        if isinstance(form, self.change_password_form):
+            action = "password.changed" if form.user.has_usable_password() else "password.disabled"
+            audit.record(action, Actor.signed_in(request), data={"user": form.user.pk})
+        return super().construct_change_message(request, form, formsets, add)
