@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Checks load the settings, which must not touch the real data folder.
 SCRATCH := DATA_DIR=.venv/scratch
 
-.PHONY: setup demo test check format lock
+.PHONY: setup demo test chaos check format lock
 
 setup: .venv/installed
 
@@ -21,6 +21,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+chaos: setup
+	$(BIN)/pytest --capture=no tests/chaos.py
 
 check: setup
 	$(BIN)/ruff check

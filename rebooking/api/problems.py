@@ -4,6 +4,7 @@ import logging
 from functools import partial
 from http import HTTPStatus
 
+from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
@@ -28,6 +29,7 @@ def install(api: NinjaAPI) -> None:
     api.exception_handler(ObjectDoesNotExist)(_missing)
     api.exception_handler(AuthenticationError)(_unauthenticated)
     api.exception_handler(HttpError)(_unreadable)
+    api.exception_handler(RequestDataTooBig)(_too_long)
     api.exception_handler(ValidationError)(_invalid)
     api.exception_handler(OperationalError)(_database_down)
     api.exception_handler(InterfaceError)(_database_down)
@@ -47,11 +49,15 @@ def _unauthenticated(request: HttpRequest, error: Exception) -> HttpResponse:
 
 
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
-    if isinstance(error.__cause__, RequestDataTooBig):
-        return problem(400, "The request body is too long.")
     if error.status_code == 400:
         return problem(400, "The request body is not valid JSON.")
     return problem(error.status_code, error.message)
+
+
+def _too_long(request: HttpRequest, error: Exception) -> HttpResponse:
+    return problem(
+        400, f"The request is too long: {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
+    )
 
 
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:

@@ -8,7 +8,7 @@ from django.db import connection
 from agent import runs
 from agent.models import Run
 from approvals.models import Approval
-from rebooking.travel.models import Change, Leg
+from rebooking.travel.models import Booking, Change, Flight, Leg
 from tests.support.scripts import rebook
 
 
@@ -35,6 +35,15 @@ def park(operator, model, step=None, booking="BK-1002"):
     run = ask(operator, model, step or rebook("FL-301"), booking=booking)
     assert run["state"] == "pending_approval", run
     return Approval.objects.get(pk=run["pendingApproval"]["approvalId"])
+
+
+def strand(count):
+    """More travellers like BK-1002, with seats for all. Returns their references."""
+    refs = [f"XY-{number:04}" for number in range(count)]
+    Booking.objects.bulk_create(Booking(ref=ref, surname="Example", passengers=1) for ref in refs)
+    Leg.objects.bulk_create(Leg(booking_id=ref, position=0, flight_id="FL-300") for ref in refs)
+    Flight.objects.exclude(status="cancelled").update(seats=count)
+    return refs
 
 
 def charges(ref="BK-1002"):
