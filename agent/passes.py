@@ -3,13 +3,18 @@
 import logging
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
+from django.utils import timezone
 
 from agent import calls, leases, loop, telemetry
-from agent.leases import LeaseLost, RunTimedOut
+from agent.leases import Lease, LeaseLost, RunTimedOut
+from agent.models import Run, State, Status, ToolCall
 from agent.providers import ModelFailed
+from agent.signals import run_changed
 from agent.work import Work
-from approvals.models import Use
+from approvals import allowances
+from approvals.models import Approval, Use
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +31,9 @@ def run(run_id: UUID) -> None:
         if lease is None:
             return
         try:
+            if lease.run.conversation.agent not in settings.AGENTS:
+                _end_without_agent(lease)
+                return
             with telemetry.run_pass(lease.run) as span:
                 _work_on(Work(lease, span))
         except LeaseLost:
@@ -33,6 +41,27 @@ def run(run_id: UUID) -> None:
         except (OperationalError, InterfaceError) as error:
             # The lease will lapse, and the sweeper will start another pass from the last commit.
             logger.warning("Run %s is waiting for the database: %s", run_id, type(error).__name__)
+
+
+def _end_without_agent(lease: Lease) -> None:
+    """The agent was taken out of the configuration while its run waited, so no pass can start."""
+    run = lease.run
+    cause = f"the agent {run.conversation.agent} is no longer configured"
+    with transaction.atomic():
+        asked = Approval.objects.filter(run_id=run.pk)
+        for approval in asked:
+            allowances.lose(approval.pk)  # Only one that was started, which `fail` then spares.
+            allowances.fail(approval.pk, "The run failed.")
+        unanswered = ToolCall.objects.filter(message__run=run, status=Status.OPEN)
+        unanswered.update(status=Status.ERROR, result="The run failed.")
+        has_bought = asked.filter(use=Use.DONE).exists()
+        run.state, run.error = (State.COMPLETED, "") if has_bought else (State.FAILED, cause)
+        run.finished_at = timezone.now()
+        lease.renew(due_at=None)
+        lease.release(state=run.state, error=run.error, finished_at=run.finished_at)
+        run_changed.send(Run, run=run)
+    telemetry.count_if_ended(run)
+    logger.error("Run %s failed while it waited: %s", run.pk, cause)
 
 
 def _work_on(work: Work) -> None:

@@ -63,7 +63,7 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None)
         run = conversation.runs.select_for_update(no_key=True).filter(finished_at=None).first()
 
     if run is None:
-        run = conversation.runs.create(trace=telemetry.carry(), due_at=timezone.now())
+        run = conversation.runs.create(trace=telemetry.origin(), due_at=timezone.now())
         submit(run.pk, "new")
     elif preset:
         raise Conflict("Another request is still under way.")

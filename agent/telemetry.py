@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django.conf import settings
@@ -24,9 +24,14 @@ from agent.prompts import Completion, Prompt, Tool
 from approvals.telemetry import named, restore
 
 if TYPE_CHECKING:
+    from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+
     from agent.providers import Provider
 
 Labels = dict[str, AttributeValue]
+
+TOOL_ERROR = "tool_error"
+MCP_BOUNDS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]
 
 tracer = trace.get_tracer("agent")
 meter = metrics.get_meter("agent")
@@ -42,6 +47,15 @@ _tokens = meter.create_histogram(
     "{token}",
     "Tokens that a model call used",
     explicit_bucket_boundaries_advisory=[4**power for power in range(14)],
+)
+_client_duration, _server_duration = (
+    meter.create_histogram(
+        f"mcp.{side}.operation.duration",
+        "s",
+        f"How long a tool call took, as its {side} saw it",
+        explicit_bucket_boundaries_advisory=MCP_BOUNDS,
+    )
+    for side in ("client", "server")
 )
 
 
@@ -63,8 +77,14 @@ def run_pass(run: Run) -> Iterator[Span]:
         name = named("agent.run" if run.passes == 1 else "agent.resume")
         with _span(name, {named("run.id"): str(run.pk)}) as span:
             yield span
+            count_if_ended(run)
     finally:
         context.detach(outer)
+
+
+def count_if_ended(run: Run) -> None:
+    if run.finished_at:
+        _counter("agent.run.count", "{run}").add(1, {named("run.state"): str(run.state)})
 
 
 @contextmanager
@@ -148,16 +168,41 @@ def _model(provider: Provider) -> Labels:
     return {"gen_ai.provider.name": provider.name, "gen_ai.request.model": provider.model}
 
 
-def execute_tool(tool: str, call_id: UUID, protocol: str) -> AbstractContextManager[Span]:
-    attributes = {
+@contextmanager
+def execute_tool(tool: str, call_id: UUID, protocol: str) -> Iterator[Callable[[], None]]:
+    """Gives the function to call if the tool answers with an error."""
+    labels = _tool_call(tool, protocol)
+    attributes = {**labels, "gen_ai.tool.call.id": str(call_id), "gen_ai.tool.type": "function"}
+
+    def answered_with_error() -> None:
+        labels["error.type"] = TOOL_ERROR
+        mark_failed(span, TOOL_ERROR)
+
+    with _span(f"execute_tool {tool}", attributes) as span, _timed(_client_duration, labels):
+        yield answered_with_error
+
+
+async def time_tool_calls(
+    ctx: ServerRequestContext[Any, Any], call_next: CallNext
+) -> HandlerResult:
+    """An MCP server's middleware. The MCP SDK makes the server's span, but no metric."""
+    if ctx.method != "tools/call" or not ctx.params:
+        return await call_next(ctx)
+    labels = _tool_call(ctx.params["name"], ctx.protocol_version)
+    with _timed(_server_duration, labels):
+        result = await call_next(ctx)
+        if isinstance(result, dict) and result.get("isError"):
+            labels["error.type"] = TOOL_ERROR
+        return result
+
+
+def _tool_call(tool: str, protocol: str) -> Labels:
+    return {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": tool,
-        "gen_ai.tool.call.id": str(call_id),
-        "gen_ai.tool.type": "function",
         "mcp.method.name": "tools/call",
         "mcp.protocol.version": protocol,
     }
-    return _span(f"execute_tool {tool}", {**attributes})
 
 
 def under(span: Span) -> AbstractContextManager[Span]:

@@ -35,14 +35,15 @@ class Connected:
     client: Client
 
     def call(self, call_id: UUID, arguments: Json, allowance_id: UUID | None = None) -> Result:
-        with telemetry.execute_tool(self.tool.name, call_id, self.client.protocol_version) as span:
+        protocol = self.client.protocol_version
+        with telemetry.execute_tool(self.tool.name, call_id, protocol) as answered_with_error:
             meta: dict[str, Any] = carry()
             if allowance_id:
                 meta[META_KEY] = str(allowance_id)
             send = partial(self.client.call_tool, meta=cast(RequestParamsMeta, meta))
             answer = portal.call(partial(send, self.tool.name, arguments))
             if answer.is_error:
-                telemetry.mark_failed(span, "tool_error")
+                answered_with_error()
         text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))
         return Result(text, answer.is_error)
 
@@ -59,6 +60,8 @@ def _connect(spec: AgentSpec) -> dict[str, Connected]:
     try:
         found = {}
         for server in spec.servers:
+            if telemetry.time_tool_calls not in server.target.middleware:
+                server.target.middleware.append(telemetry.time_tool_calls)
             opening = portal.get().wrap_async_context_manager(Client(server.target))
             client = portal.resources.enter_context(opening)
             for listed in portal.call(client.list_tools).tools:

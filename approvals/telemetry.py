@@ -32,6 +32,14 @@ def carry(context: Context | None = None) -> Carrier:
     return carrier
 
 
+def origin() -> Carrier:
+    """The span that all passes of a new run go under. Outside a request, one is made for it."""
+    if carrier := carry():
+        return carrier
+    with tracer.start_as_current_span(named("agent.message")):
+        return carry()
+
+
 def restore(carrier: Carrier) -> Context:
     """A context with the carried span and nothing of whoever is calling."""
     return _w3c.extract(carrier, Context())
@@ -56,13 +64,14 @@ def allowed(approval: Approval) -> None:
 def _decided(approval: Approval) -> None:
     assert approval.decided_at
     assert approval.waiting_since
-    wait = (approval.decided_at - approval.waiting_since).total_seconds()
+    # The two times can come from the clocks of two machines.
+    wait = max(0.0, (approval.decided_at - approval.waiting_since).total_seconds())
     labels = _labels(approval)
     request = trace.get_current_span(restore(approval.requested_trace)).get_span_context()
     tracer.start_span(
         named(f"approval.decided {approval.tool}"),
         Context() if approval.outcome == Outcome.EXPIRED else None,
-        attributes={**_figures(approval), **labels, named("approval.wait_seconds"): wait},
+        attributes={**labels, **_figures(approval), named("approval.wait_seconds"): wait},
         links=[trace.Link(request)] if request.is_valid else [],
     ).end()
     _count().add(1, labels)
@@ -70,7 +79,12 @@ def _decided(approval: Approval) -> None:
 
 
 def _labels(approval: Approval) -> dict[str, str]:
-    return {"gen_ai.tool.name": approval.tool, named("approval.outcome"): str(approval.outcome)}
+    # A run only gets this far with one of its agent's tools. Other callers can send any name.
+    is_known = approval.run_id or approval.tool in policy.current().tools
+    return {
+        "gen_ai.tool.name": approval.tool if is_known else "_OTHER",
+        named("approval.outcome"): str(approval.outcome),
+    }
 
 
 def _figures(approval: Approval) -> dict[str, AttributeValue]:

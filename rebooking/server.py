@@ -15,6 +15,7 @@ from django.urls import get_resolver
 from agent import dispatch, portal, runs, spec, toolbox
 from rebooking import loops, sweeper
 from rebooking.live.hints import AuditWatch
+from rebooking.telemetry import gauges
 
 POLL_SECONDS = 0.5
 
@@ -61,6 +62,7 @@ class Background:
         for name in settings.AGENTS:
             toolbox.of(spec.get(name))
         dispatch.start()
+        gauges.start()
         for thread in self._threads:
             thread.start()
 

@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError
 
 from agent import leases, runs
 from approvals import chain, expiry
+from rebooking.telemetry import gauges
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ def sweep(stop: Event | None = None) -> None:
     runs.submit_due()
     while not stop.is_set() and chain.seal_next():
         pass
+    gauges.note_sweep()
 
 
 def _each(ids: Iterable[UUID], step: Callable[[UUID], object], stop: Event) -> None:

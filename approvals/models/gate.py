@@ -149,7 +149,10 @@ class Approval(models.Model):
                 name="every_wait_has_a_deadline",
             ),
         ]
-        indexes = [models.Index(fields=["outcome", "expires_at", "id"], name="by_deadline")]
+        indexes = [
+            models.Index(fields=["outcome", "expires_at", "id"], name="by_deadline"),
+            models.Index(fields=["use", "outcome"], name="by_use"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.tool} for {self.subject} ({self.outcome})"

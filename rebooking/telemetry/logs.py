@@ -3,9 +3,10 @@
 import logging
 import traceback
 
+from django.http import HttpRequest
 from opentelemetry._logs import LoggerProvider, SeverityNumber
 
-from rebooking.telemetry.privacy import is_ours
+from rebooking.telemetry.privacy import is_ours, route_of
 
 SEVERITIES = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 
@@ -28,6 +29,8 @@ class Handler(logging.Handler):
             "code.function.name": f"{record.module}.{record.funcName}",
             "code.line.number": record.lineno,
         }
+        if isinstance(request := getattr(record, "request", None), HttpRequest):
+            attributes["http.route"] = route_of(request)
         if error := record.exc_info and record.exc_info[1]:
             attributes["exception.type"] = type(error).__qualname__
             attributes["exception.stacktrace"] = _frames(

@@ -1,7 +1,9 @@
 """Libraries record addresses, URLs and the text of exceptions. None of that leaves the process."""
 
+import re
 from collections.abc import Sequence
 
+from django.http import HttpRequest
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
@@ -31,6 +33,12 @@ HARMLESS = frozenset(
 def is_ours(name: str) -> bool:
     """Whether a tracer or a logger is in our code, which takes care what it records."""
     return name.partition(".")[0] in OUR_PACKAGES
+
+
+def route_of(request: HttpRequest) -> str:
+    """As in `/runs/{runId}`. The path itself can hold a booking's reference or a link's token."""
+    match = request.resolver_match
+    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", match.route) if match else ""
 
 
 class DiscreetExporter(OTLPSpanExporter):

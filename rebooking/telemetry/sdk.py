@@ -2,12 +2,13 @@
 
 import atexit
 import logging
+import math
 import os
-import re
 import time
 from collections.abc import Callable, Collection
 from threading import Event, Thread
 
+from django.db.backends.signals import connection_created
 from django.http import HttpRequest, HttpResponse
 from opentelemetry import metrics, trace
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
@@ -22,22 +23,36 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from rebooking.telemetry import logs, privacy, sampling, variables
+from rebooking.telemetry import database, logs, privacy, sampling, variables
 
 FLUSH_SECONDS = 3
-PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
+OF_ONE_PROCESS = ("service.instance.", "host.", "process.", "container.", "k8s.pod.", "k8s.node.")
 
 
 def start(signals: Collection[str]) -> None:
     for name, value in variables.DEFAULTS.items():
         os.environ.setdefault(name, value)
-    # Whatever the operator has set comes last, and wins.
-    resource = Resource.create({"service.name": "agent-rebooking"})
-    resource = resource.merge(OTELResourceDetector().detect())
     starters = {"traces": _traces, "metrics": _metrics, "logs": _logs}
-    _at_exit([starters[signal](resource) for signal in signals])
+    _at_exit([starters[signal](_resource()) for signal in signals])
     DjangoInstrumentor().instrument(response_hook=_name_by_route, excluded_urls="/health$")
     HTTPXClientInstrumentor().instrument(meter_provider=metrics.NoOpMeterProvider())
+
+
+def shared_meter() -> tuple[metrics.Meter, Callable[[], object]]:
+    """A meter that speaks for all processes as one, and the function that sends its values."""
+    shared = {
+        key: value
+        for key, value in _resource().attributes.items()
+        if not key.startswith(OF_ONE_PROCESS)
+    }
+    reader = PeriodicExportingMetricReader(OTLPMetricExporter(), math.inf)
+    provider = MeterProvider([reader], Resource(shared), shutdown_on_exit=False)
+    return provider.get_meter("rebooking"), reader.collect
+
+
+def _resource() -> Resource:
+    named_by_us = Resource.create({"service.name": "agent-rebooking"})
+    return named_by_us.merge(OTELResourceDetector().detect())  # The operator's values win.
 
 
 def _traces(resource: Resource) -> Callable[[], object]:
@@ -45,6 +60,7 @@ def _traces(resource: Resource) -> Callable[[], object]:
     provider.sampler = sampling.WorkOnly(provider.sampler)
     provider.add_span_processor(BatchSpanProcessor(privacy.DiscreetExporter()))
     trace.set_tracer_provider(provider)
+    connection_created.connect(database.watch)
     return provider.shutdown
 
 
@@ -63,8 +79,7 @@ def _logs(resource: Resource) -> Callable[[], object]:
 
 
 def _name_by_route(span: trace.Span, request: HttpRequest, response: HttpResponse) -> None:
-    if span.is_recording() and request.resolver_match:
-        route = "/" + PARAMETER.sub(r"{\1}", request.resolver_match.route)
+    if span.is_recording() and (route := privacy.route_of(request)):
         span.update_name(f"{request.method} {route}")
         span.set_attribute("http.route", route)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rebooking import loops, sweeper
 from rebooking.management.base import DatabaseCommand
+from rebooking.telemetry import gauges
 
 
 class Command(DatabaseCommand):
@@ -21,4 +22,5 @@ class Command(DatabaseCommand):
         stop = Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
+        gauges.start()
         loops.repeat(partial(sweeper.sweep, stop), sweeper.SECONDS, stop)
