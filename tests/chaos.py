@@ -1,4 +1,4 @@
-"""Too long for every commit: `make chaos` kills real servers at random while they are under load."""
+"""Too long for every commit: `make chaos` kills real servers at random, under load."""
 
 import os
 import random
