@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Checks load the settings, which must not touch the real data folder.
 SCRATCH := DATA_DIR=.venv/scratch
 
-.PHONY: setup demo test chaos check format lock
+.PHONY: setup demo test chaos bench check format lock
 
 setup: .venv/installed
 
@@ -24,6 +24,14 @@ test: setup
 
 chaos: setup
 	$(BIN)/pytest --capture=no tests/chaos.py
+
+.tools/peers/installed: pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python $(@D) --group peers
+	touch $@
+
+bench: setup .tools/peers/installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 check: setup
 	$(BIN)/ruff check

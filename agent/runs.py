@@ -17,8 +17,12 @@ from approvals.actors import Actor
 from approvals.errors import Conflict, Invalid
 from approvals.models import Approval, Kind, Outcome
 from approvals.validation import storable
+from approvals.waiting import Watch
 
 MESSAGE_LENGTH = 4000
+
+AT_REST = Watch(Run.objects.exclude(state=State.RUNNING))
+"""Parked or finished."""
 
 ANSWERS = {
     f"approval.{outcome}"

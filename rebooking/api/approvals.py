@@ -1,4 +1,3 @@
-from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -8,52 +7,18 @@ from django.http import HttpResponse
 from ninja import Query, Router, Status
 from pydantic import Field, StrictBool
 
-from agent import edits
+from agent import edits, runs
 from agent.models import Run, State
 from approvals import allowances, decisions
 from approvals.actors import DECIDERS
 from approvals.errors import Invalid
 from approvals.models import Approval, Outcome, Role
-from rebooking.api.base import In, Number, Out, Request, row_id
-from rebooking.travel import AGENT
+from rebooking.api.base import In, Out, Request, patience, row_id
+from rebooking.api.shapes import ApprovalOut, RunOut, run_shown, shown
 
 PAGE = 50
 
 router = Router(tags=["approvals"], by_alias=True)
-
-
-class ApprovalOut(Out):
-    approval_id: UUID
-    run_id: UUID | None
-    kind: str
-    tool: str
-    arguments: dict[str, Any]
-    subject: str
-    booking_ref: str | None
-    offer_id: str | None
-    amount: Number | None
-    currency: str
-    limit: Number
-    rule: str
-    reason: str
-    queue: str
-    outcome: str
-    use: str
-    replaces_approval_id: UUID | None
-    requested_at: datetime
-    expires_at: datetime | None
-    decided_at: datetime | None
-
-
-def shown(approval: Approval) -> ApprovalOut:
-    own = {name for name in ApprovalOut.model_fields if hasattr(approval, name)} - {"offer_id"}
-    return ApprovalOut(
-        approval_id=approval.pk,
-        booking_ref=approval.subject if approval.agent == AGENT else None,
-        offer_id=approval.offer_id or None,
-        replaces_approval_id=approval.previous_id,
-        **{name: getattr(approval, name) for name in own},
-    )
 
 
 class Noted(In):
@@ -78,6 +43,7 @@ class Decided(Out):
     approved: bool
     outcome: str
     run_failed: bool
+    run: Annotated[RunOut | None, Field(exclude_if=lambda run: run is None)] = None
 
 
 class Filters(In):
@@ -98,8 +64,8 @@ def list_approvals(
     if filters.run_id:
         found = found.filter(run_id=filters.run_id)
     if filters.conversation_id:
-        runs = Run.objects.filter(conversation=filters.conversation_id)
-        found = found.filter(run_id__in=runs.values("pk"))
+        theirs = Run.objects.filter(conversation=filters.conversation_id)
+        found = found.filter(run_id__in=theirs.values("pk"))
 
     # What the gate allowed by itself has no deadline.
     is_pending = filters.outcome == Outcome.PENDING
@@ -125,16 +91,21 @@ def get_approval(request: Request, approvalId: str) -> ApprovalOut:
 
 @router.post("/approvals/{approvalId}", response=Decided)
 def decide(request: Request, approvalId: str, body: Decision) -> Decided:
-    """The first answer wins. Where two must approve, the first gets the outcome `pending`."""
+    """The first answer wins. Where two must approve, the first gets the outcome `pending`.
+
+    With `Prefer: wait=SECONDS`, the answer also has the `run`, if it parks or ends in that time.
+    """
     answer = decisions.approve if body.approved else decisions.reject
     approval = answer(_to_decide(request, approvalId), actor=request.auth, note=body.note or "")
-    failed = Run.objects.filter(state=State.FAILED)
+    run = runs.AT_REST.wait(approval.run_id, patience(request)) if approval.run_id else None
     return Decided(
         approval_id=approval.pk,
         run_id=approval.run_id,
         approved=body.approved,
         outcome=approval.outcome,
-        run_failed=bool(approval.run_id and failed.filter(pk=approval.run_id).exists()),
+        # A run that fails withdraws its requests, so at the moment of a decision it has not.
+        run_failed=bool(run and run.state == State.FAILED),
+        run=run and run_shown(run),
     )
 
 

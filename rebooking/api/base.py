@@ -1,5 +1,6 @@
 """What all of the API's routers share."""
 
+import re
 from typing import Annotated
 from uuid import UUID
 
@@ -49,3 +50,11 @@ def row_id(text: str, missing: type[ObjectDoesNotExist]) -> UUID:
         return UUID(text)
     except ValueError:
         raise missing from None
+
+
+def patience(request: HttpRequest) -> int:
+    """The seconds in RFC 7240's `Prefer: wait=SECONDS`, or 0."""
+    asked = re.search(
+        r"\bwait\s*=\s*([0-9]{1,9})", request.headers.get("Prefer", ""), re.IGNORECASE
+    )
+    return int(asked[1]) if asked else 0

@@ -64,3 +64,21 @@ def test_a_parked_run_outlives_its_server(demo, operator, reviewer, serve):
     assert [approval["approvalId"] for approval in run["approvals"]] == [card["approvalId"]]
     assert charges() == [620]
     assert server.stop() == 0
+
+
+def test_a_client_that_prefers_to_wait_needs_only_two_calls(demo, operator, reviewer, serve):
+    server = serve()
+    for user in (operator, reviewer):
+        user.headers["Prefer"] = "wait=30"
+
+    body = {"message": "The cheapest, please", "bookingRef": "BK-1002"}
+    card = server.call(operator, "POST", "/runs", body).json()["pendingApproval"]
+    answer = server.call(reviewer, "POST", f"/approvals/{card['approvalId']}", {"approved": True})
+
+    assert (answer.json()["run"]["state"], charges()) == ("completed", [620])
+
+
+def test_a_wait_that_runs_out_answers_as_usual(demo, operator):
+    answer = operator.post("/runs", {"message": "Hello"}, Prefer="wait=1")
+
+    assert (answer.status_code, answer.json()["state"]) == (202, "running")
