@@ -1,5 +1,4 @@
 from typing import Annotated
-from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Header, Router, Status
@@ -8,7 +7,7 @@ from agent import runs
 from agent.models import Conversation, Run
 from approvals.actors import STAFF
 from approvals.models import Role
-from rebooking.api.base import In, Out, Request, Text, patience, row_id
+from rebooking.api.base import In, Request, Text, patience, row_id
 from rebooking.api.shapes import Accepted, RunOut, run_shown
 from rebooking.travel import AGENT, names
 from rebooking.travel.models import Booking
@@ -20,12 +19,6 @@ class NewRun(In):
     message: str
     booking_ref: Text | None = None
     conversation_id: str | None = None
-
-
-class Accepted(Out):
-    run_id: UUID
-    state: str
-    conversation_id: UUID
 
 
 @router.post("/runs", response={202: RunOut | Accepted})
