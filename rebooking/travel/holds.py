@@ -21,9 +21,10 @@ def hold(approval: Approval, **_: object) -> None:
             raise Unavailable("The last seats on that flight have just gone.")
         SeatClaim.objects.bulk_create(seat_claims(approval.pk, facts))
     else:
-        hotel = Hotel.objects.select_for_update(no_key=True).get(pk=facts["hotel_id"])
+        stock.lock_hotel(facts["hotel_id"])
         claims = room_claims(approval.pk, facts)
-        if stock.rooms_left(hotel, [claim.night for claim in claims]) < facts["rooms"]:
+        nights = [claim.night for claim in claims]
+        if stock.rooms_left(Hotel.objects.get(pk=facts["hotel_id"]), nights) < facts["rooms"]:
             raise Unavailable("The last rooms at that hotel have just gone.")
         RoomClaim.objects.bulk_create(claims)
 

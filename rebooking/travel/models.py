@@ -28,8 +28,9 @@ class Flight(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["origin", "departs"]),
-            models.Index(fields=["destination", "departs"]),
+            # With the far end too, a search finds where to change planes from the indexes alone.
+            models.Index(fields=["origin", "departs", "destination"]),
+            models.Index(fields=["destination", "departs", "origin"]),
         ]
 
     def __str__(self) -> str:
@@ -80,6 +81,9 @@ class Change(models.Model):
     currency = models.CharField(max_length=3)
     passengers = models.PositiveSmallIntegerField()
     at = models.DateTimeField(default=timezone.now)
+    cursor = models.BigIntegerField(
+        null=True, unique=True, help_text="Given when it is first exported; see changes.py."
+    )
 
     old_flight_ids = models.JSONField(default=list)
     new_flight_ids = models.JSONField(default=list)
@@ -104,6 +108,9 @@ class Leg(models.Model):
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="legs")
     stranded_at = models.DateTimeField(
         null=True, blank=True, help_text="If rebooked here: when the first plan was to leave."
+    )
+    promised_departs = models.DateTimeField(
+        null=True, blank=True, help_text="If rebooked here: when this flight was then to leave."
     )
 
     class Meta:

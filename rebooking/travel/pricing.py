@@ -1,6 +1,5 @@
 """Quotes for the two tools that spend, from our records alone."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -121,9 +120,9 @@ def _evidence(trip: Trip, summary: str) -> Json:
 
 
 def _flight_concern(need: Need, offer: Offer) -> str:
-    if concern := _entitlement(need.journey, need.trip):
+    if concern := _entitlement(need.journey):
         return concern
-    if other := next((hop.cabin for hop in offer.hops if hop.cabin != need.cabin), None):
+    if other := need.other_cabin(offer):
         return f"The cabin changes from {need.cabin} to {other}."
     return ""
 
@@ -132,17 +131,15 @@ def _stay_concern(trip: Trip, stay: Stay) -> str:
     journey = stays.journey_of(trip)
     assert journey
     if journey.disruption or not journey.was_rebooked:
-        return _entitlement(journey, trip)
+        return _entitlement(journey)
     for flight in (leg.flight for leg in journey.remaining):
         leaves = airports.local(flight.departs, flight.origin).date()
-        if flight.origin == stay.hotel.airport and leaves < stay.nights[-1] + timedelta(days=1):
+        if flight.origin == stay.hotel.airport and leaves <= stay.nights[-1]:
             return f"The stay runs past the departure of {flight.number}."
     return ""
 
 
-def _entitlement(journey: trips.Journey, trip: Trip) -> str:
+def _entitlement(journey: trips.Journey) -> str:
     if not journey.disruption:
         return "This booking is not disrupted."
-    if journey.remaining[0].flight.departs < trip.now - settings.SEARCH_AFTER:
-        return "This disruption is several days old."
-    return ""
+    return "This disruption is several days old." if journey.is_stale else ""

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from approvals import allowances
 from approvals.errors import Unavailable
 from approvals.quotes import Quote
 from rebooking.travel import AGENT, holds, pricing, stock, trips
-from rebooking.travel.models import Change, Hotel, Leg, RoomClaim, SeatClaim
+from rebooking.travel.models import Change, Leg, RoomClaim, SeatClaim
 from rebooking.travel.trips import Trip
 
 
@@ -38,9 +38,7 @@ class Purchase:
         if self.tool == "rebook":
             stock.lock_flights(self.arguments["flight_id"].split("+"))
         else:
-            Hotel.objects.select_for_update(no_key=True).filter(
-                pk=self.arguments["hotel_id"]
-            ).first()
+            stock.lock_hotel(self.arguments["hotel_id"])
         return pricing.quote_for(self.trip, self.tool, self.arguments, self.allowance_id)
 
     def _buy(self, quote: Quote) -> str:
@@ -78,8 +76,14 @@ class Purchase:
             later.update(position=F("position") + shift)
         stranded_at = old[0].stranded_at or old[0].flight.scheduled_departs
         Leg.objects.bulk_create(
-            Leg(booking=change.booking, position=position, flight_id=pk, stranded_at=stranded_at)
-            for position, pk in enumerate(change.new_flight_ids, old[0].position)
+            Leg(
+                booking=change.booking,
+                position=position,
+                flight_id=leg["flight_id"],
+                stranded_at=stranded_at,
+                promised_departs=datetime.fromisoformat(leg["departs"]),
+            )
+            for position, leg in enumerate(facts["legs"], old[0].position)
         )
 
     def _lodge(self, change: Change, facts: dict[str, Any]) -> None:

@@ -70,7 +70,8 @@ class Need:
         self.replaced: list[Leg] = journey.remaining
         first, last = self.replaced[0].flight, self.replaced[-1].flight
         self.origin, self.destination = first.origin, last.destination
-        self.cabin = trip.booking.cabin or first.cabin
+        longest = max((leg.flight for leg in self.replaced), key=lambda f: f.arrives - f.departs)
+        self.cabin = trip.booking.cabin or longest.cabin
         self.own = {leg.flight_id for leg in self.replaced}
 
         kept = [leg for leg in trip.legs if not trips.is_cancelled(leg.flight)]
@@ -89,6 +90,11 @@ class Need:
     def notice_at(self, airport: str) -> timedelta:
         notice: timedelta = settings.MIN_NOTICE
         return notice if airport == self.origin else notice + settings.AIRPORT_TRANSFER
+
+    def other_cabin(self, offer: Offer) -> str:
+        """The cabin that a new flight has in place of the booking's, or nothing."""
+        cabins = (hop.cabin for hop in offer.hops if hop.id not in self.own)
+        return next((cabin for cabin in cabins if cabin != self.cabin), "")
 
     def can_start(self, hop: Hop) -> bool:
         return (
@@ -123,7 +129,13 @@ def offers(
     need: Need, wishes: Wishes, *, among: Collection[str] | None = None, holder: UUID | None = None
 ) -> Iterator[Offer]:
     """Direct and one-stop, with seats for the whole party, in no order."""
-    hops = _hops(need, wishes, among, holder)
+    if among is None:
+        return _joined(need, wishes, _direct(need, wishes) + _connecting(need, wishes))
+    return _joined(need, wishes, _hops(need, wishes, Q(pk__in=among), holder))
+
+
+def _joined(need: Need, wishes: Wishes, hops: list[Hop]) -> Iterator[Offer]:
+    hops = sorted(hops, key=attrgetter("departs"))
     finals: dict[str, list[Hop]] = defaultdict(list)
     for hop in hops:
         if (
@@ -148,20 +160,38 @@ def offers(
 class Shortlist:
     offers: list[Offer]
     """Best first. The cheapest and the earliest of all are always among them."""
-    total: int
+    has_more: bool
     cheapest: Offer | None
     earliest: Offer | None
 
 
 def shortlist(need: Need, wishes: Wishes, size: int = SHORTLIST) -> Shortlist:
-    found = list(offers(need, wishes))
+    found = list(_joined(need, wishes, _direct(need, wishes)))
+    bounds = _bounds(need, wishes, found, size)
+    found += _joined(need, wishes, _connecting(need, wishes, *bounds))
     if not found:
-        return Shortlist([], 0, None, None)
+        return Shortlist([], False, None, None)
     cheapest, earliest = min(found, key=_by_price), min(found, key=_by_arrival)
     best = nsmallest(size, found, key=_by_price if wishes.order == "cheapest" else _by_arrival)
-    if missing := [offer for offer in (cheapest, earliest) if offer not in best]:
+    if size > 1 and (missing := [offer for offer in (cheapest, earliest) if offer not in best]):
         best[-1:] = missing
-    return Shortlist(best, len(found), cheapest, earliest)
+    return Shortlist(best, len(found) > size, cheapest, earliest)
+
+
+def _bounds(
+    need: Need, wishes: Wishes, direct: list[Offer], size: int
+) -> tuple[datetime, Decimal] | tuple[()]:
+    """The arrival or the fare that a connection must match to get on a list full of `direct`.
+
+    Between two hubs there are thousands of connections, and this spares reading most of them.
+    """
+    if len(direct) <= size:
+        return ()
+    late = nsmallest(size if wishes.order == "earliest" else 1, direct, key=_by_arrival)[-1]
+    dear = nsmallest(size if wishes.order == "cheapest" else 1, direct, key=_by_price)[-1]
+    if dear.currency != settings.CURRENCY:
+        return ()
+    return late.hops[0].arrives, dear.hops[0].price
 
 
 def _by_price(offer: Offer) -> tuple[object, ...]:
@@ -174,23 +204,51 @@ def _by_arrival(offer: Offer) -> tuple[object, ...]:
     return offer.hops[-1].arrives, len(offer.hops), offer.amount, offer.hops
 
 
-def _hops(
-    need: Need, wishes: Wishes, among: Collection[str] | None, holder: UUID | None
+def _direct(need: Need, wishes: Wishes) -> list[Hop]:
+    out, _ = _ends(need, wishes)
+    return _hops(need, wishes, out & Q(destination__in=need.destinations))
+
+
+def _connecting(
+    need: Need, wishes: Wishes, by: datetime | None = None, fare: Decimal | None = None
 ) -> list[Hop]:
-    """Flights out of the origin or into the destination, by departure."""
-    if among is None:
-        start, end = min(need.ready.values()), need.last_departure
-        wanted = Q(origin__in=list(need.ready), departs__range=(start, end))
-        end += LONGEST_FLIGHT + MAX_LAYOVER
-        wanted |= Q(destination__in=need.destinations, departs__range=(start, end))
-    else:
-        wanted = Q(pk__in=among)
-    flights = Flight.objects.filter(wanted).exclude(status=Flight.Status.CANCELLED)
+    """Flights to and from a place to change, that could arrive `by` or cost at most `fare`."""
+    if wishes.direct_only:
+        return []
+    out, into = _ends(need, wishes)
+    wanted = out & Q(destination__in=Flight.objects.filter(into).values("origin"))
+    wanted |= into & Q(origin__in=Flight.objects.filter(out).values("destination"))
+    wanted &= ~Q(origin__in=list(need.ready), destination__in=need.destinations)
+    if by:
+        wanted &= Q(arrives__lte=by) | Q(price__lte=fare) | Q(pk__in=need.own)
+    return _hops(need, wishes, wanted)
+
+
+def _ends(need: Need, wishes: Wishes) -> tuple[Q, Q]:
+    """The flights out of the origin that could start a route, and those that could end one."""
+    start, end = min(need.ready.values()), need.last_departure
+    if wishes.day and 2000 < wishes.day.year < 2200:
+        midnight = datetime.combine(wishes.day, time.min, airports.zone(need.origin))
+        start, end = (
+            max(start, midnight - timedelta(hours=2)),
+            min(end, midnight + timedelta(hours=26)),
+        )
+    last = end + LONGEST_FLIGHT + MAX_LAYOVER
+    return (
+        Q(origin__in=list(need.ready), departs__range=(start, end)),
+        Q(destination__in=need.destinations, departs__range=(start, last)),
+    )
+
+
+def _hops(need: Need, wishes: Wishes, wanted: Q, holder: UUID | None = None) -> list[Hop]:
+    """The wanted flights that the whole party can take."""
+    for_sale = Q(left__gte=need.trip.booking.passengers)
     if not wishes.any_cabin:
-        flights = flights.filter(cabin=need.cabin)
-    has_room = Q(left__gte=need.trip.booking.passengers) | Q(pk__in=need.own)
-    rows = flights.alias(left=stock.seats_left(holder)).filter(has_room).values_list(*Hop._fields)
-    return sorted(map(Hop._make, rows), key=attrgetter("departs"))
+        for_sale = Q(cabin=need.cabin) & for_sale
+    flights = Flight.objects.alias(left=stock.seats_left(holder)).filter(
+        wanted, ~Q(status=Flight.Status.CANCELLED), for_sale | Q(pk__in=need.own)
+    )
+    return list(map(Hop._make, flights.values_list(*Hop._fields)))
 
 
 def _onward(first: Hop, finals: list[Hop]) -> list[Hop]:

@@ -5,6 +5,8 @@ from datetime import date, timedelta
 from decimal import Decimal
 from uuid import UUID
 
+from django.conf import settings
+
 from approvals.errors import Unavailable
 from rebooking.travel import airports, stock
 from rebooking.travel.models import Hotel
@@ -25,12 +27,15 @@ class Stay:
 
 
 def journey_of(trip: Trip) -> Journey | None:
-    """The journey that a stay belongs to: the disrupted one, or else the one rebooked here."""
-    under_way = [
-        j for j in trip.journeys if j.legs[-1].flight.arrives > trip.now - timedelta(days=1)
-    ]
-    rebooked = [journey for journey in under_way if journey.was_rebooked]
-    return trip.disrupted or next(iter(rebooked + under_way), None)
+    """The journey that a stay belongs to: the next that is disrupted or was rebooked here."""
+    for journey in trip.journeys:
+        if journey is trip.disrupted or (
+            journey.was_rebooked and journey.remaining and not journey.disruption
+        ):
+            return journey
+    yesterday = trip.now - timedelta(days=1)
+    recent = [journey for journey in trip.journeys if journey.legs[-1].flight.arrives > yesterday]
+    return max(recent, key=lambda journey: journey.was_rebooked, default=None)
 
 
 def first_nights(trip: Trip) -> dict[str, date]:
@@ -65,12 +70,18 @@ def available(trip: Trip, each: int = 2) -> list[Stay]:
     """The cheapest one-night stays at each airport, in the order of the journey."""
     booked, rooms = _booked_nights(trip), trip.booking.rooms
     nights = {code: night for code, night in first_nights(trip).items() if night not in booked}
-    found: dict[str, list[Stay]] = {code: [] for code in nights}
-    for hotel in Hotel.objects.filter(airport__in=nights, rooms__gte=rooms).order_by("price", "pk"):
-        night = [nights[hotel.airport]]
-        if len(found[hotel.airport]) < each and stock.rooms_left(hotel, night) >= rooms:
-            found[hotel.airport].append(Stay(hotel, night, rooms))
-    return [stay for stays in found.values() for stay in stays]
+    if not nights:
+        return []
+    hotels = Hotel.objects.filter(airport__in=nights).alias(left=stock.rooms_left_tonight(nights))
+    ranked = sorted(
+        hotels.filter(left__gte=rooms),
+        key=lambda hotel: (hotel.currency != settings.CURRENCY, hotel.price, hotel.pk),
+    )
+    return [
+        Stay(hotel, [night], rooms)
+        for code, night in nights.items()
+        for hotel in [hotel for hotel in ranked if hotel.airport == code][:each]
+    ]
 
 
 def nights_from(first: date, count: int) -> list[date]:

@@ -98,12 +98,12 @@ def _booking(ref: str) -> dict[str, Any]:
 
 def _alternatives(ref: str, wishes: search.Wishes) -> dict[str, Any]:
     trip = trips.load(ref)
-    found: dict[str, Any] = {"offers": [], "total": 0}
+    found: dict[str, Any] = {"offers": []}
     if need := search.need_of(trip):
         best = search.shortlist(need, wishes)
         found = {
             "offers": [_offer(offer, need, best) for offer in best.offers],
-            "total": best.total,
+            "has_more": best.has_more,
         }
     found["hotels"] = [
         {
@@ -126,7 +126,7 @@ def _offer(offer: search.Offer, need: search.Need, best: search.Shortlist) -> di
         "earliest": offer == best.earliest,
         "direct": len(offer.hops) == 1,
         "other_airport": (first.origin, last.destination) != (need.origin, need.destination),
-        "other_cabin": any(hop.cabin != need.cabin for hop in offer.hops),
+        "other_cabin": bool(need.other_cabin(offer)),
     }
     return {
         "flight_id": offer.id,

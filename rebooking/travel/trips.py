@@ -38,7 +38,14 @@ class Journey:
         ahead = [leg.flight for leg in self.legs[-len(flights) - 1 :]]
         if not all(connects(first, second) for first, second in pairwise(ahead)):
             return "broken_connection"
-        return "delayed" if any(map(is_badly_delayed, flights)) else ""
+        return "delayed" if any(map(_is_late, self.remaining)) else ""
+
+    @property
+    def is_stale(self) -> bool:
+        """It was due to go on so long ago that the traveller has surely made other plans."""
+        return bool(self.remaining) and (
+            self.remaining[0].flight.departs < self.now - settings.SEARCH_AFTER
+        )
 
     @property
     def was_rebooked(self) -> bool:
@@ -53,17 +60,22 @@ class Trip:
 
     @cached_property
     def journeys(self) -> list[Journey]:
-        groups: list[list[Leg]] = []
+        runs: list[list[Leg]] = []
         for leg in self.legs:
-            if groups and _continues(groups[-1], leg.flight):
-                groups[-1].append(leg)
+            if runs and _continues(runs[-1][-1], leg):
+                runs[-1].append(leg)
             else:
-                groups.append([leg])
-        return [Journey(group, self.now) for group in groups]
+                runs.append([leg])
+        return [Journey(legs, self.now) for run in runs for legs in _one_way(run)]
 
-    @property
+    @cached_property
     def disrupted(self) -> Journey | None:
-        return next((journey for journey in self.journeys if journey.disruption), None)
+        """The first that still matters: last week's cancellation must not hide today's."""
+        found = [journey for journey in self.journeys if journey.disruption]
+        for journey, following in pairwise(found):
+            if not journey.is_stale and following.legs[0].flight.departs > self.now:
+                return journey
+        return found[-1] if found else None
 
     @property
     def to_rebook(self) -> Journey | None:
@@ -89,8 +101,8 @@ def is_cancelled(flight: Flight) -> bool:
     return flight.status == Flight.Status.CANCELLED
 
 
-def is_badly_delayed(flight: Flight) -> bool:
-    late = flight.departs - flight.scheduled_departs
+def is_badly_delayed(flight: Flight, planned: datetime | None = None) -> bool:
+    late = flight.departs - (planned or flight.scheduled_departs)
     return flight.status == Flight.Status.DELAYED and late >= settings.DISRUPTED_DELAY
 
 
@@ -107,11 +119,30 @@ def time_to_change(arrival: str, departure: str) -> timedelta:
     return minimum if arrival == departure else minimum + settings.AIRPORT_TRANSFER
 
 
-def _continues(journey: list[Leg], flight: Flight) -> bool:
-    last = journey[-1].flight
-    turns_back = any(flight.destination in airports.same_city(leg.flight.origin) for leg in journey)
-    return (
-        flight.origin in airports.same_city(last.destination)
-        and flight.scheduled_departs - last.arrives < STOPOVER
-        and not turns_back
-    )
+def _is_late(leg: Leg) -> bool:
+    """A delay that the flight already had when the traveller took it is no new disruption."""
+    return is_badly_delayed(leg.flight, leg.promised_departs)
+
+
+def _continues(last: Leg, leg: Leg) -> bool:
+    if last.stranded_at:  # What one rebooking made is one journey's end, whatever its times.
+        return leg.stranded_at == last.stranded_at
+    is_there = leg.flight.origin in airports.same_city(last.flight.destination)
+    return is_there and _planned_stay(last, leg) < STOPOVER
+
+
+def _planned_stay(last: Leg, leg: Leg) -> timedelta:
+    delay = last.flight.departs - last.flight.scheduled_departs
+    return (leg.stranded_at or leg.flight.scheduled_departs) - (last.flight.arrives - delay)
+
+
+def _one_way(legs: list[Leg]) -> list[list[Leg]]:
+    """Legs that come back to a city, as a day trip's do, turn round at their longest stay."""
+    for end, leg in enumerate(legs):
+        city = airports.same_city(leg.flight.destination)
+        for start in reversed(range(end)):
+            stops = [at for at in range(start + 1, end + 1) if not legs[at - 1].stranded_at]
+            if stops and legs[start].flight.origin in city:
+                turn = max(stops, key=lambda at: _planned_stay(legs[at - 1], legs[at]))
+                return [legs[:turn], *_one_way(legs[turn:])]
+    return [legs]

@@ -34,6 +34,10 @@ class Kind:
 
     def __init__(self, as_of: datetime | None = None) -> None:
         self.as_of = as_of
+        self.notes: list[str] = []
+        values = {name: f"new.{name}" for name in self.fields}
+        values |= {name: f"COALESCE(new.{name}, {sql})" for name, sql in self.fallbacks().items()}
+        self.merge = staging.Merge(self.model, values)
 
     def read(self, cells: Cells) -> Row:
         raise NotImplementedError
@@ -50,19 +54,11 @@ class Kind:
     def stage(self, rows: Sequence[Row]) -> None:
         staging.fill("staged", rows)
 
-    def compare(self) -> tuple[int, set[str], list[str]]:
-        """How many rows are known, which of them would change, and what else to tell."""
-        staging.index("staged", self.fields[0])
-        known, changed = self._merge().count()
-        return known, set(changed), []
+    def drop_unchanged(self) -> int:
+        return self.merge.drop_unchanged()
 
     def apply(self) -> None:
-        self._merge().apply()
-
-    def _merge(self) -> staging.Merge:
-        values = {name: f"new.{name}" for name in self.fields}
-        values |= {name: f"COALESCE(new.{name}, {sql})" for name, sql in self.fallbacks().items()}
-        return staging.Merge(self.model, values)
+        self.merge.apply()
 
 
 class Flights(Kind):
@@ -141,15 +137,24 @@ class Bookings(Kind):
         super().stage([row[:-1] for row in rows])
         legs.stage({str(row[0]): str(row[-1]).split() for row in rows})
 
-    def compare(self) -> tuple[int, set[str], list[str]]:
-        known, changed, _ = super().compare()
-        self.legs = legs.Plan()
-        return known, changed | self.legs.changed, self.legs.notes
+    def drop_unchanged(self) -> int:
+        staging.index("staged_leg", "booking_id", "position", "flight_id")
+        self.rebookings = legs.rebookings()
+        if kept := sorted(legs.keep_rebookings(self.rebookings)):
+            self.notes.append(
+                "Rebooked here, so keeping their flights though the file has others: "
+                f"{', '.join(kept[:20])}{' and more' * (len(kept) > 20)}."
+            )
+        unchanged = self.merge.drop_unchanged(unless=legs.DIFFER)
+        legs.drop_unchanged()
+        return unchanged
 
     def apply(self) -> None:
-        self.legs.lock()
+        legs.lock_bookings()
+        # Purchases have gone on since the rows were compared.
+        legs.keep_rebookings(dict(legs.rebookings().items() - self.rebookings.items()))
+        legs.apply()
         super().apply()
-        self.legs.apply()
 
     def _flight_ids(self, cells: Cells) -> str:
         ids = ID_SEPARATORS.sub(" ", cells.text("flight_ids", 2000)).split()

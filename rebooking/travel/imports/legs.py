@@ -15,7 +15,10 @@ from rebooking.travel.imports import staging
 from rebooking.travel.models import Change, Leg
 
 _SAME = "new.booking_id = old.booking_id AND new.flight_id = old.flight_id"
-_STAGED = "booking_id IN (SELECT ref FROM staged)"
+_LEGS = "SELECT position, flight_id FROM {} WHERE booking_id = new.ref"
+_OLD, _NEW = _LEGS.format("travel_leg"), _LEGS.format("staged_leg")
+DIFFER = f"EXISTS ({_OLD} EXCEPT {_NEW}) OR EXISTS ({_NEW} EXCEPT {_OLD})"
+"""SQL for whether the staged booking `new` has other legs than we do."""
 
 
 def staged() -> AbstractContextManager[None]:
@@ -27,59 +30,41 @@ def stage(flights: Mapping[str, Sequence[str]]) -> None:
     staging.fill("staged_leg", rows)
 
 
-class Plan:
-    """Worked out before the lock is taken, and again under it for rebookings made meanwhile."""
+def drop_unchanged() -> None:
+    staging.run(
+        "DELETE FROM staged_leg WHERE NOT EXISTS (SELECT 1 FROM staged WHERE ref = booking_id)"
+    )
 
-    def __init__(self) -> None:
-        staging.index("staged_leg", "booking_id", "position", "flight_id")
-        self.seen = _rebookings()
-        kept = _keep_rebookings(self.seen)
-        self.changed = {ref for (ref,) in staging.select(_DIFFERING)}
-        self.notes = []
-        if kept:
-            self.notes.append(
-                f"Rebooked here, and keeping their flights though the file has others: "
-                f"{', '.join(sorted(kept)[:20])}{' and more' * (len(kept) > 20)}."
-            )
 
-    def lock(self) -> None:
-        if connection.vendor == "postgresql":
-            staging.run(
-                "SELECT FROM travel_booking WHERE ref IN (SELECT ref FROM staged) "
-                "ORDER BY ref FOR NO KEY UPDATE"
-            )
-
-    def apply(self) -> None:
-        _keep_rebookings(dict(_rebookings().items() - self.seen.items()))
+def lock_bookings() -> None:
+    if connection.vendor == "postgresql":
         staging.run(
-            f"DELETE FROM travel_leg AS old WHERE {_STAGED} "
-            f"AND NOT EXISTS (SELECT 1 FROM staged_leg new WHERE {_SAME})"
-        )
-        staging.run(
-            "UPDATE travel_leg AS old SET position = new.position FROM staged_leg new "
-            f"WHERE {_SAME} AND new.position <> old.position"
-        )
-        staging.run(
-            "INSERT INTO travel_leg (booking_id, position, flight_id) SELECT * FROM staged_leg new "
-            f"WHERE NOT EXISTS (SELECT 1 FROM travel_leg old WHERE {_SAME}) ORDER BY 1, 2"
+            "SELECT FROM travel_booking WHERE ref IN (SELECT ref FROM staged) "
+            "ORDER BY ref FOR NO KEY UPDATE"
         )
 
 
-_IN_PLACE = f"{_SAME} AND new.position = old.position"
-_DIFFERING = (
-    f"SELECT booking_id FROM travel_leg old WHERE {_STAGED} "
-    f"AND NOT EXISTS (SELECT 1 FROM staged_leg new WHERE {_IN_PLACE}) UNION "
-    "SELECT booking_id FROM staged_leg new JOIN travel_booking ON ref = booking_id "
-    f"WHERE NOT EXISTS (SELECT 1 FROM travel_leg old WHERE {_IN_PLACE})"
-)
+def apply() -> None:
+    staging.run(
+        "DELETE FROM travel_leg AS old WHERE booking_id IN (SELECT ref FROM staged) "
+        f"AND NOT EXISTS (SELECT 1 FROM staged_leg new WHERE {_SAME})"
+    )
+    staging.run(
+        "UPDATE travel_leg AS old SET position = new.position FROM staged_leg new "
+        f"WHERE {_SAME} AND new.position <> old.position"
+    )
+    staging.run(
+        "INSERT INTO travel_leg (booking_id, position, flight_id) SELECT * FROM staged_leg new "
+        f"WHERE NOT EXISTS (SELECT 1 FROM travel_leg old WHERE {_SAME}) ORDER BY 1, 2"
+    )
 
 
-def _rebookings() -> dict[str, int]:
+def rebookings() -> dict[str, int]:
     """Each rebooked booking's latest change."""
     return dict(Change.objects.filter(hotel=None).values_list("booking").annotate(Max("pk")))
 
 
-def _keep_rebookings(refs: Mapping[str, int]) -> list[str]:
+def keep_rebookings(refs: Mapping[str, int]) -> list[str]:
     """Put our rebookings into the staged legs. Returns the bookings that they did not fit."""
     kept = []
     for batch in batched(refs, 500):

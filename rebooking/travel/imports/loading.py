@@ -64,8 +64,9 @@ def load(
             total += len(rows)
             progress(total, max(total, table.size))
         del table  # A workbook holds all of its cells in memory.
-        known, changed, notes = kind.compare()
-        report = Report(total - known, known, len(changed), notes)
+        staging.index("staged", kind.fields[0])
+        known = kind.merge.count_known()
+        report = Report(total - known, known, known - kind.drop_unchanged(), kind.notes)
         if not dry_run:
             data = {"added": report.added, "updated": known, "changed": report.changed}
             source = {"sha256": hashlib.sha256(content).hexdigest(), "as_of": kind.as_of}

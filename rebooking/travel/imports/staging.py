@@ -85,19 +85,22 @@ class Merge:
         differs = "IS NOT" if connection.vendor == "sqlite" else "IS DISTINCT FROM"
         self.differs = " OR ".join(f"({sql}) {differs} old.{name}" for name, sql in values.items())
 
-    def count(self) -> tuple[int, list[str]]:
-        """How many rows are known, and the keys of those that would change."""
-        [(known,)] = select(f"SELECT COUNT(old.{self.key}) FROM {self.joined}")
-        where = f"old.{self.key} IS NOT NULL AND ({self.differs})"
-        changed = select(f"SELECT new.{self.key} FROM {self.joined} WHERE {where}")
-        return known, [key for (key,) in changed]
+    def count_known(self) -> int:
+        return int(select(f"SELECT COUNT(old.{self.key}) FROM {self.joined}")[0][0])
+
+    def drop_unchanged(self, unless: str = "FALSE") -> int:
+        """Leaves less to do under the lock, and returns how many rows went."""
+        return run(
+            f"DELETE FROM staged AS new WHERE EXISTS (SELECT 1 FROM {self.table} old "
+            f"WHERE old.{self.key} = new.{self.key} AND NOT ({self.differs} OR {unless}))"
+        )
 
     def apply(self) -> None:
-        """Rows that stay the same are not locked, and the rest in the order that purchases use."""
+        """Rows are locked in the order of their keys, as purchases lock them."""
         run(
             f"INSERT INTO {self.table} ({', '.join(self.values)}) "
             f"SELECT {', '.join(self.values.values())} FROM {self.joined} "
-            f"WHERE {self.differs} ORDER BY new.{self.key} ON CONFLICT ({self.key}) DO UPDATE SET "
+            f"WHERE TRUE ORDER BY new.{self.key} ON CONFLICT ({self.key}) DO UPDATE SET "
             + ", ".join(f"{name} = excluded.{name}" for name in self.others)
         )
 
