@@ -10,12 +10,13 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_safe
 
 from approvals import chain, policy
+from approvals.admin import export
 from approvals.admin.search import Search
 from approvals.admin.site import is_auditor
 from approvals.models import AuditDetail, AuditEntry
@@ -115,6 +116,7 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
         return [
             route("", self.search, "changelist"),
             route("<int:object_id>/change/", self.entry, "change"),
+            route("export.<slug:kind>", self.download, "export"),
             route("run/<uuid:run_id>/", self.timeline, "timeline"),
         ]
 
@@ -134,6 +136,14 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
             reviewers=people.values_list("username", flat=True)[:200],
             tools=policy.current().tools,
         )
+
+    def download(self, request: HttpRequest, kind: str) -> HttpResponseBase:
+        if kind not in export.FORMATS:
+            raise Http404
+        form = Search(request.GET)
+        if not form.is_valid():
+            return self.search(request)
+        return export.FORMATS[kind](request, form.entries())
 
     def entry(self, request: HttpRequest, object_id: int) -> HttpResponse:
         if not (found := lines(AuditEntry.objects.filter(pk=object_id))):

@@ -19,11 +19,12 @@ class AuditEntry(models.Model):
         models.DO_NOTHING,
         null=True,
         db_constraint=False,
+        db_index=False,
         related_name="+",
     )
     approval_id = models.UUIDField(null=True, db_index=True)
     run_id = models.UUIDField(null=True, db_index=True)
-    subject = models.CharField(max_length=200, blank=True, db_index=True)
+    subject = models.CharField(max_length=200, blank=True)
     tool = models.CharField(max_length=200, blank=True)
     outcome = models.CharField(max_length=10, blank=True)
     amount = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
@@ -36,6 +37,17 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit entries"
+        # The columns after `at` let a search with several filters stay inside one index.
+        indexes = [
+            models.Index(fields=["subject"], name="audit_by_subject"),
+            models.Index(fields=["tool", "at"], name="audit_by_tool"),
+            models.Index(fields=["outcome", "at", "tool"], name="audit_by_outcome"),
+            models.Index(
+                fields=["user", "at", "outcome", "tool"],
+                condition=models.Q(user__isnull=False),
+                name="audit_by_user",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject}".strip()

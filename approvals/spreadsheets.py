@@ -32,10 +32,16 @@ def download(
 ) -> StreamingHttpResponse:
     """`rows` is read as the response is sent, and may query the database."""
     pieces = chain(["\N{BYTE ORDER MARK}"], stream(header, rows))  # Or Excel garbles accents.
+    return attachment(request, filename, pieces, "text/csv; charset=utf-8")
+
+
+def attachment(
+    request: HttpRequest, filename: str, pieces: Iterator[str], content_type: str
+) -> StreamingHttpResponse:
     return StreamingHttpResponse(
         # Under ASGI, Django would read a plain iterator to its end before sending any of it.
         _asynchronously(pieces) if isinstance(request, ASGIRequest) else pieces,
-        content_type="text/csv; charset=utf-8",
+        content_type=content_type,
         headers={"Content-Disposition": str(content_disposition_header(True, filename))},
     )
 

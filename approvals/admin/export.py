@@ -1,0 +1,51 @@
+"""A search's entries as a file, read in batches while it is sent."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import batched
+from typing import Any
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
+
+from approvals import spreadsheets
+from approvals.admin.search import older
+from approvals.models import AuditEntry
+
+BATCH = 1000
+FIELDS = [
+    *("id", "at", "action", "actor", "user_id", "user__username", "subject", "tool", "outcome"),
+    *("amount", "currency", "approval_id", "run_id", "trace_id", "data"),
+    *("detail__note", "detail__address", "detail__user_agent", "nonce", "detail_digest"),
+    "signature",
+]
+COLUMNS = [field.rpartition("__")[2] for field in FIELDS]
+
+
+def as_csv(request: HttpRequest, entries: QuerySet[AuditEntry]) -> StreamingHttpResponse:
+    return spreadsheets.download(request, "audit.csv", COLUMNS, _rows(entries))
+
+
+def as_json_lines(request: HttpRequest, entries: QuerySet[AuditEntry]) -> StreamingHttpResponse:
+    encode = json.JSONEncoder(default=_text).encode
+    lines = (encode(dict(zip(COLUMNS, row, strict=True))) + "\n" for row in _rows(entries))
+    pieces = map("".join, batched(lines, BATCH))
+    return spreadsheets.attachment(request, "audit.jsonl", pieces, "application/jsonl")
+
+
+FORMATS = {"csv": as_csv, "jsonl": as_json_lines}
+
+
+def _rows(entries: QuerySet[AuditEntry]) -> Iterator[tuple[Any, ...]]:
+    rest = entries
+    while batch := list(rest.values_list(*FIELDS)[:BATCH]):
+        connection.close()  # A slow reader must not keep one of the pool's connections.
+        yield from batch
+        pk, at, *_ = batch[-1]
+        rest = older(entries, at, pk)
+
+
+def _text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)
