@@ -6,6 +6,7 @@ from uuid import UUID
 
 from agent import arguments, subjects, telemetry
 from agent.models import Speaker, Status, ToolCall
+from agent.prompts import NOT_BOUGHT
 from agent.toolbox import Connected
 from agent.work import Work
 from approvals import allowances, gate, policy
@@ -59,8 +60,10 @@ def _propose(work: Work, call: ToolCall) -> None:
         else:
             with telemetry.under(work.span):
                 _request(work, call, exact)
-    except (Invalid, Unavailable) as fault:
+    except Invalid as fault:
         work.transcript.answer(call, Status.ERROR, str(fault))
+    except Unavailable as gone:
+        work.transcript.answer(call, Status.ERROR, f"{gone}{NOT_BOUGHT}")
     except Refusal as refusal:
         work.transcript.answer(call, Status.REFUSED, f"Refused: {refusal} {NEVER_AGAIN}")
 
@@ -206,6 +209,6 @@ def _result(approval: Approval) -> tuple[Status, str]:
                 f"Refused: the request was withdrawn. {NEVER_AGAIN} {why}".strip(),
             )
         case _, Use.FAILED:
-            return Status.ERROR, f"{approval.result} Nothing was bought."
+            return Status.ERROR, approval.result + NOT_BOUGHT
         case _:
             return Status.ERROR, "Nobody knows yet if this was carried out. A person will check."

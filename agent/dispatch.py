@@ -18,6 +18,9 @@ Job = Callable[[UUID], object]
 # Separate pools, so that an approved purchase never waits behind the model's backlog.
 THREADS: dict[Lane, int] = {"resume": 8, "new": 32, "deliver": 2}
 
+stopping = threading.Event()
+"""Set while `stop` waits. A job that has only been waiting should leave its work undone."""
+
 _pools: dict[Lane, ThreadPoolExecutor] = {}
 _queued: set[tuple[Job, UUID, Lane]] = set()
 _lock = threading.Lock()
@@ -35,6 +38,7 @@ def start() -> None:
 
 def stop() -> None:
     """Finish the jobs under way. Those still queued stay due for the next start."""
+    stopping.set()
     with _lock:
         pools = list(_pools.values())
         _pools.clear()
@@ -43,6 +47,7 @@ def stop() -> None:
         pool.shutdown(wait=False, cancel_futures=True)
     for pool in pools:
         pool.shutdown()
+    stopping.clear()
 
 
 def _enqueue(job: Job, row_id: UUID, lane: Lane) -> None:

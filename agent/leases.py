@@ -62,8 +62,8 @@ class Lease:
 
     def release(self, **changes: object) -> bool:
         """Let go with `changes`. If the run came due meanwhile, let go without them: False."""
-        free = {"lease": None, "lease_until": None, "lost_leases": 0}
-        if self._update(self._row().filter(due_at=None), **free, **changes):
+        free = {"lease": None, "lease_until": None, "lost_leases": 0, "waits_for_model": False}
+        if self._update(self._row().filter(due_at=None), **free | changes):
             return True
         if self._update(self._row(), **free):
             return False

@@ -1,16 +1,18 @@
 """The agent's loop. What to do next follows from the transcript, so any pass can carry on."""
 
-from agent import calls, providers, subjects, telemetry
+from contextlib import nullcontext
+
+from agent import calls, cards, slots, subjects, telemetry
+from agent.asking import Asker
 from agent.leases import RunTimedOut
 from agent.models import Speaker, Status
-from agent.prompts import Completion, Prompt, Tool
-from agent.providers import ModelFailed, Provider
+from agent.prompts import ASK_FOR_PERSON, SET_ASIDE, Prompt, Tool
 from agent.transcripts import Entry
 from agent.work import Work
 from approvals.models import Outcome, Use
 
-# Model calls for one message, and calls in one turn.
-STEPS = 8
+# The model's turns for one message, and calls in one turn.
+STEPS = 10
 CALLS = 8
 
 
@@ -21,52 +23,86 @@ class TooManySteps(Exception):
 
 def take_turns(work: Work) -> None:
     """Until the run is parked or has its last words."""
-    provider = providers.choose(work.spec)
+    cards.settle(work)
+    asker = Asker(work)
     while not work.is_over:
         _check_time(work)
         agent = subjects.current_agent(work)
         tools = subjects.tools_for(work)
-        with telemetry.invoke_agent(agent, provider, work.conversation.pk, tools):
+        with telemetry.invoke_agent(agent, asker.provider, work.conversation.pk, tools):
             while not work.is_over and subjects.current_agent(work) == agent:
-                _step(work, provider, tools)
+                _step(work, asker, tools)
 
 
-def _step(work: Work, provider: Provider, tools: list[Tool]) -> None:
+def _step(work: Work, asker: Asker, tools: list[Tool]) -> None:
     transcript = work.transcript
     recent = transcript.since_traveller()
     steps = sum(entry.message.speaker == Speaker.MODEL for entry in recent)
 
     if transcript.open_calls:
         _check_time(work)
-        calls.carry_out(work)
-    elif recent and not recent[-1].calls:
-        _finish(work, recent[-1].message.text)
+        _carry_out(work)
     elif _needs_no_model(work, recent):
         _finish(work)
     elif briefing := subjects.briefing(work):
         transcript.add(Speaker.BRIEFING, calls=briefing)
     elif steps < STEPS:
-        completion = _ask(work, provider, tools)
-        transcript.add(Speaker.MODEL, completion.text, completion.calls[:CALLS])
+        _take_turn(work, asker, tools)
     elif work.approvals:
         _finish(work)  # It keeps repeating a refused call. The records can still answer.
     else:
         raise TooManySteps
 
 
-def _finish(work: Work, words: str = "") -> None:
+def _carry_out(work: Work) -> None:
+    for call in work.transcript.open_calls:
+        if call.tool == ASK_FOR_PERSON.name:
+            work.transcript.answer(call, Status.OK, "A person will take over.")
+    calls.carry_out(work)
+
+
+def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
+    _check_time(work)
+    with slots.take(work) if asker.is_model else nullcontext(True) as has_slot:
+        completion = asker.ask(_prompt(work, tools)) if has_slot else None
+    if completion is None:
+        _do_without(work, tools)
+        return
+    work.transcript.add(Speaker.MODEL, completion.text, completion.calls[:CALLS])
+    if completion.calls:
+        return
+    # Once a call has reached the gate, only the records speak of it.
+    may_speak = all(approval.note == SET_ASIDE for approval in work.approvals.values())
+    words = completion.text if may_speak or not asker.is_model else ""
+    _finish(work, words, by_rules=not asker.is_model)
+
+
+def _do_without(work: Work, tools: list[Tool]) -> None:
+    """The model is busy. A receipt does not queue for closing words that nobody would read."""
+    recent = work.transcript.since_traveller()
+    last = recent[-1].calls if recent else []
+    is_bought = last and all(c.pk in work.approvals and c.status == Status.OK for c in last)
+    if is_bought and not work.spec.planner(_prompt(work, tools)).calls:
+        _finish(work)
+    else:
+        work.change_lane()
+
+
+def _finish(work: Work, words: str = "", by_rules: bool = False) -> None:
     with telemetry.under(work.span):
-        work.finish(words)
+        work.finish(words, by_rules=by_rules)
 
 
 def _needs_no_model(work: Work, recent: list[Entry]) -> bool:
     """A person's own choice, silence, a withdrawal or a doubt: the records say all there is."""
-    if recent and recent[-1].message.speaker == Speaker.PRESET:
+    if recent and (not recent[-1].calls or recent[-1].message.speaker == Speaker.PRESET):
+        return True
+    if any(call.tool == ASK_FOR_PERSON.name for entry in recent for call in entry.calls):
         return True
     turns = [entry for entry in work.transcript.own if entry.calls]
     for call in turns[-1].calls if turns else []:
         approval = work.approvals.get(call.pk)
-        if approval is None or call.status == Status.OK:
+        if approval is None or call.status == Status.OK or approval.note == SET_ASIDE:
             continue
         if approval.use == Use.UNKNOWN:
             return True
@@ -76,10 +112,9 @@ def _needs_no_model(work: Work, recent: list[Entry]) -> bool:
     return False
 
 
-def _ask(work: Work, provider: Provider, tools: list[Tool]) -> Completion:
-    _check_time(work)
+def _prompt(work: Work, tools: list[Tool]) -> Prompt:
     agent = subjects.current_agent(work)
-    prompt = Prompt(
+    return Prompt(
         agent=agent,
         instructions=work.spec.subjects.triage if agent == "triage" else work.spec.instructions,
         tools=tools,
@@ -87,15 +122,6 @@ def _ask(work: Work, provider: Provider, tools: list[Tool]) -> Completion:
         subject=work.conversation.subject,
         conversation_id=str(work.conversation.pk),
     )
-    with telemetry.chat(provider, prompt) as span:
-        try:
-            completion = provider.complete(prompt, work.lease.seconds_left)
-        except TimeoutError:
-            raise RunTimedOut from None
-        telemetry.record_completion(span, completion)
-        if not completion.calls and not completion.text.strip():
-            raise ModelFailed("the model returned nothing", "empty_response")
-    return completion
 
 
 def _check_time(work: Work) -> None:

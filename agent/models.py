@@ -1,3 +1,4 @@
+from datetime import timedelta
 from uuid import uuid4
 
 from django.conf import settings
@@ -63,6 +64,7 @@ class Run(models.Model):
     passes = models.PositiveIntegerField(default=0)
     lost_leases = models.PositiveSmallIntegerField(default=0)
     worked_seconds = models.FloatField(default=0)
+    waits_for_model = models.BooleanField(default=False)
 
     class Meta:
         constraints = [
@@ -79,6 +81,14 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+    @property
+    def is_queued(self) -> bool:
+        """It waits for the model, or has waited a noticeable time for a thread."""
+        if self.state != State.RUNNING or self.waits_for_model:
+            return self.waits_for_model
+        overdue = timezone.now() - timedelta(seconds=1)
+        return self.lease is None and self.due_at is not None and self.due_at < overdue
 
 
 class Message(models.Model):

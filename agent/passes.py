@@ -8,6 +8,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from agent import calls, leases, loop, telemetry
+from agent.dispatch import Lane
 from agent.leases import Lease, LeaseLost, RunTimedOut
 from agent.models import Run, State, Status, ToolCall
 from agent.providers import ModelFailed
@@ -26,7 +27,7 @@ class KeptCrashing(Exception):
         super().__init__(f"the run lost its worker {LOST_LEASES} times in a row")
 
 
-def run(run_id: UUID) -> None:
+def run(run_id: UUID, lane: Lane) -> None:
     with leases.claim(run_id) as lease:
         if lease is None:
             return
@@ -35,7 +36,7 @@ def run(run_id: UUID) -> None:
                 _end_without_agent(lease)
                 return
             with telemetry.run_pass(lease.run) as span:
-                _work_on(Work(lease, span))
+                _work_on(Work(lease, span, lane))
         except LeaseLost:
             logger.warning("Run %s was taken over by another pass", run_id)
         except (OperationalError, InterfaceError) as error:

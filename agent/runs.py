@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from agent import dispatch, leases
@@ -68,12 +69,14 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None)
 
     if run is None:
         run = conversation.runs.create(trace=telemetry.origin(), due_at=timezone.now())
-        submit(run.pk, "new")
+        submit(run.pk, "resume" if preset else "new")  # A preset needs no model.
     elif preset:
         raise Conflict("Another request is still under way.")
     elif run.lease:
         # The pass has read the transcript already. A parked run will read it when it wakes.
         Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
+    elif run.state == State.AWAITING_TRAVELLER:
+        wake(run.pk)  # The message is their answer to the card.
 
     message.conversation, message.run = conversation, run
     message.save()
@@ -147,18 +150,27 @@ def wake(run_id: UUID, state: State = State.RUNNING) -> None:
 def submit_due() -> None:
     """Hand out the runs that another process made due, or whose hint was lost."""
     due = Run.objects.filter(due_at__isnull=False, lease=None).order_by("due_at")
-    for run_id, passes in due.values_list("pk", "passes")[:1000]:
-        submit(run_id, "resume" if passes else "new")
+    preset = Exists(Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET))
+    is_new = Q(waits_for_model=True) | Q(~preset, passes=0)
+    # Apart, so that no backlog for the model can crowd a purchase out of the batch.
+    for run_id in due.exclude(is_new).values_list("pk", flat=True)[:1000]:
+        submit(run_id, "resume")
+    for run_id in due.filter(is_new).values_list("pk", flat=True)[:1000]:
+        submit(run_id, "new")
 
 
 def submit(run_id: UUID, lane: dispatch.Lane) -> None:
-    dispatch.submit(advance, run_id, lane)
+    dispatch.submit(advance if lane == "new" else resume, run_id, lane)
 
 
-def advance(run_id: UUID) -> None:
+def advance(run_id: UUID, lane: dispatch.Lane = "new") -> None:
     from agent import passes  # Loads the MCP and model clients, which most commands never need.
 
-    passes.run(run_id)
+    passes.run(run_id, lane)
+
+
+def resume(run_id: UUID) -> None:
+    advance(run_id, "resume")
 
 
 def recover(run_id: UUID) -> None:

@@ -52,8 +52,13 @@ class Ending:
     approvals: Sequence[Approval]
     """The latest revision of each call in the run that reached the gate, in order."""
     words: str
-    """What the model said last. It is a claim, not a record."""
+    """What the model said last, unless a call reached the gate. It is a claim, not a record."""
     failed: bool
+    by_rules: bool = False
+    """The words are the planner's, which writes them from records."""
+    asks_person: bool = False
+    unavailable: Sequence[str] = ()
+    """Why, for each call whose offer was gone before it could reach the gate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,12 @@ class AgentSpec:
     receipt: Callable[[Ending], str]
     planner: Callable[[Prompt], Completion]
     subjects: Subjects
+
+    choices: Callable[[Prompt], Sequence[Proposal]] = lambda prompt: ()
+    """The calls that a model may pick from when its own answer could not be used."""
+
+    owes_call: Callable[[Prompt, str], bool] = lambda prompt, words: False
+    """Whether a model's words stand where a call was due. They are then never shown."""
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 
 from agent import arguments
 from agent.models import Speaker, Status
-from agent.prompts import Proposal, Tool
+from agent.prompts import ASK_FOR_PERSON, Proposal, Tool
 from agent.spec import AgentSpec
 from agent.work import Work
 from approvals.errors import Forbidden
@@ -26,14 +26,14 @@ def handoff_tool(spec: AgentSpec) -> Tool:
 
 def tools_for(work: Work) -> list[Tool]:
     if current_agent(work) == "triage":
-        return [handoff_tool(work.spec)]
-    return [connected.tool for connected in work.tools.values()]
+        return [handoff_tool(work.spec), ASK_FOR_PERSON]
+    return [*(connected.tool for connected in work.tools.values()), ASK_FOR_PERSON]
 
 
 def briefing(work: Work) -> list[Proposal]:
     """The reads that the model would otherwise spend its calls on, each made once in a run."""
     rules, subject = work.spec.subjects, work.conversation.subject
-    made = [call for entry in work.transcript.own for call in entry.calls]
+    made = work.transcript.calls
     if subject:
         names = {call.tool for call in made if call.status == Status.OK}
         for entry in work.transcript.own:

@@ -38,8 +38,12 @@ class Transcript:
         return [entry for entry in self.entries if entry.message.run_id == self.run.pk]
 
     @property
+    def calls(self) -> list[ToolCall]:
+        return [call for entry in self.own for call in entry.calls]
+
+    @property
     def open_calls(self) -> list[ToolCall]:
-        return [call for entry in self.own for call in entry.calls if call.status == Status.OPEN]
+        return [call for call in self.calls if call.status == Status.OPEN]
 
     @property
     def travellers_words(self) -> list[Message]:
@@ -47,6 +51,11 @@ class Transcript:
 
     def speaker_of(self, call: ToolCall) -> str:
         return next(entry.message.speaker for entry in self.entries if call in entry.calls)
+
+    def written_after(self, call: ToolCall) -> list[Message]:
+        """The traveller's messages that whoever made the call had not read."""
+        read = next(entry.message.follows for entry in self.entries if call in entry.calls)
+        return [message for message in self.travellers_words if message.pk > (read or 0)]
 
     def since_traveller(self) -> list[Entry]:
         latest = self.travellers_words[-1].pk

@@ -9,16 +9,18 @@ from django.db import transaction
 from django.utils import timezone
 from opentelemetry.trace import Span
 
-from agent import runs, spec, toolbox
+from agent import dispatch, runs, spec, toolbox
 from agent.leases import Lease, LeaseLost
-from agent.models import Conversation, Run, Speaker, State
-from agent.signals import run_changed
+from agent.models import Conversation, Run, Speaker, State, Status
+from agent.prompts import ASK_FOR_PERSON, NOT_BOUGHT
+from agent.signals import person_asked, run_changed
 from agent.transcripts import Transcript
 from approvals.models import Approval
 
 
 class Work:
-    def __init__(self, lease: Lease, span: Span) -> None:
+    def __init__(self, lease: Lease, span: Span, lane: dispatch.Lane) -> None:
+        self.lane = lane
         self.lease = lease
         self.span = span
         self.run = lease.run
@@ -59,10 +61,39 @@ class Work:
         with self.commit():
             pass
 
-    def finish(self, words: str = "", error: str = "") -> None:
+    def join_queue(self) -> None:
+        """Let pages in any process see that the run waits for the model."""
+        self._set_waiting(True)
+
+    def leave_queue(self) -> None:
+        self._set_waiting(False)
+        self.transcript = Transcript(self.run)  # The traveller may have written meanwhile.
+
+    def change_lane(self) -> None:
+        """End this pass, and wait for the model in the lane where that holds nobody up."""
+        with self._transaction():
+            self.transcript.save()
+            self.lease.renew(due_at=None)
+            self._release(due_at=timezone.now(), waits_for_model=True)
+            runs.submit(self.run.pk, "new")
+        self.is_over = True
+
+    def finish(self, words: str = "", error: str = "", *, by_rules: bool = False) -> None:
         """End the run with a reply from records, unless a new message has just come for it."""
-        approvals = list(self.approvals.values())
-        ending = spec.Ending(self.conversation.subject, approvals, words, failed=bool(error))
+        ungated = [call for call in self.transcript.calls if call.pk not in self.approvals]
+        ending = spec.Ending(
+            self.conversation.subject,
+            list(self.approvals.values()),
+            words,
+            failed=bool(error),
+            by_rules=by_rules,
+            asks_person=any(call.tool == ASK_FOR_PERSON.name for call in ungated),
+            unavailable=[
+                call.result.removesuffix(NOT_BOUGHT)
+                for call in ungated
+                if call.status == Status.ERROR and call.result.endswith(NOT_BOUGHT)
+            ],
+        )
         reply = self.spec.receipt(ending)
         if self.transcript.own[-1].message.speaker != Speaker.REPLY:
             self.transcript.add(Speaker.REPLY, reply)
@@ -73,6 +104,8 @@ class Work:
                 self.lease.renew(due_at=None)  # Whatever came meanwhile would only fail again.
             state = State.FAILED if error else State.COMPLETED
             self._release(state=state, reply=reply, error=error, finished_at=timezone.now())
+            if ending.asks_person and self.run.finished_at:
+                person_asked.send(Run, run=self.run)
         self.is_over = True
 
     @contextmanager
@@ -82,6 +115,13 @@ class Work:
                 self._save_tie()
             yield
         self._saved_tie = self._tie()
+
+    def _set_waiting(self, is_waiting: bool) -> None:
+        with self._transaction():
+            self.transcript.save()
+            self.lease.renew(waits_for_model=is_waiting)
+            self.run.waits_for_model = is_waiting
+            run_changed.send(Run, run=self.run)
 
     def _release(self, **changes: object) -> None:
         if self.lease.release(**changes):

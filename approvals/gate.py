@@ -155,6 +155,8 @@ def _repetition(call: Call, quote: Quote, history: list[Approval]) -> str:
 
 
 def _came_to_nothing(approval: Approval) -> bool:
+    if approval.kind == Kind.CONSENT and approval.outcome == Outcome.WITHDRAWN:
+        return True  # No reviewer saw it, and the traveller may think again.
     return approval.use == Use.FAILED and approval.outcome == Outcome.AUTO
 
 

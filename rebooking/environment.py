@@ -6,10 +6,10 @@ import tempfile
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import Field, FilePath, HttpUrl, PostgresDsn, ValidationError, model_validator
+from pydantic import Field, FilePath, HttpUrl, Json, PostgresDsn, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from approvals.money import Amount, Currency
@@ -19,6 +19,8 @@ from approvals.validation import describe
 Minutes = Annotated[int, Field(ge=0, le=24 * 60)]
 Hours = Annotated[int, Field(ge=0, le=30 * 24)]
 Key = Annotated[str, Field(min_length=16)]
+ApiKey = Annotated[str, Field(pattern=r"^[!-~]*$")]
+ProviderName = Literal["builtin", "ollama", "openai"]
 
 
 class Environment(BaseSettings):
@@ -32,9 +34,21 @@ class Environment(BaseSettings):
     SITE_URL: HttpUrl | None = None
     DEMO_PASSWORD: str | None = None
 
-    LLM_PROVIDER: Literal["builtin", "ollama"] = "builtin"
+    LLM_PROVIDER: ProviderName = "builtin"
     LLM_MODEL: str = "qwen3.5:9b"
+    LLM_FALLBACK_PROVIDER: ProviderName | None = None
+    LLM_FALLBACK_MODEL: str | None = None
+    LLM_MAX_CALLS: int | None = Field(None, ge=1)
+    LLM_RETRIES: int = Field(2, ge=0, le=10)
+    LLM_TIMEOUT_SECONDS: Seconds = 180
+    LLM_CONTEXT_TOKENS: int = Field(8192, ge=4096)
     OLLAMA_BASE_URL: HttpUrl = HttpUrl("http://127.0.0.1:11434")
+    OLLAMA_API_KEY: ApiKey = ""
+    OLLAMA_THINK: bool | Literal["low", "medium", "high"] = False
+    OLLAMA_OPTIONS: Json[dict[str, Any]] | None = None
+    OPENAI_BASE_URL: HttpUrl = HttpUrl("https://api.openai.com/v1")
+    OPENAI_API_KEY: ApiKey = ""
+    OPENAI_OPTIONS: Json[dict[str, Any]] | None = None
 
     APPROVAL_LIMIT: Amount = Decimal(300)
     CURRENCY: Currency = "USD"

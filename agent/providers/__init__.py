@@ -12,9 +12,11 @@ from agent.spec import AgentSpec
 class ModelFailed(Exception):
     """Its text tells an operator what to do, and quotes nobody."""
 
-    def __init__(self, message: str, error_type: str) -> None:
+    def __init__(self, message: str, error_type: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.error_type = error_type
+        self.retry_after = retry_after
+        """The least wait before another try, or None if another would fail as well."""
 
 
 class Provider(Protocol):
@@ -41,13 +43,24 @@ class Builtin:
 
 
 def choose(spec: AgentSpec) -> Provider:
-    if settings.LLM_PROVIDER == "builtin":
+    return _named(settings.LLM_PROVIDER, settings.LLM_MODEL, spec)
+
+
+def fallbacks(spec: AgentSpec) -> list[Provider]:
+    name, model = settings.LLM_FALLBACK_PROVIDER, settings.LLM_FALLBACK_MODEL
+    return [_named(name, model or settings.LLM_MODEL, spec)] if name else []
+
+
+def _named(name: str, model: str, spec: AgentSpec) -> Provider:
+    if name == Builtin.name:
         return Builtin(spec)
-    return _ollama(settings.OLLAMA_BASE_URL, settings.LLM_MODEL)
+    url = settings.OLLAMA_BASE_URL if name == "ollama" else settings.OPENAI_BASE_URL
+    return _remote(name, url, model)
 
 
 @cache
-def _ollama(base_url: str, model: str) -> Provider:
+def _remote(name: str, base_url: str, model: str) -> Provider:
     from agent.providers.ollama import Ollama
+    from agent.providers.openai import OpenAI
 
-    return Ollama(base_url, model)
+    return (Ollama if name == "ollama" else OpenAI)(base_url, model)

@@ -1,43 +1,51 @@
+"""Ollama's own API, which alone lets a request set the size of the context.
+
+Its client library gives the shape of an answer. The sending is ours, because the client has no
+way to read `Retry-After` or to set `truncate`.
+"""
+
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
-import anyio
-import httpx
-import ollama
+from django.conf import settings
+from ollama import ChatResponse
 
-from agent import portal
+from agent import arguments
 from agent.prompts import Completion, Prompt, Proposal
-from agent.providers import ModelFailed
-
-# Ollama's own default is 4096, and it cuts what overflows without a word.
-CONTEXT_TOKENS = 8192
+from agent.providers import trimming
+from agent.providers.remote import Body, Remote, answer, functions
 
 
-class Ollama:
+class Ollama(Remote):
     name = "ollama"
+    path = "/api/chat"
 
-    def __init__(self, base_url: str, model: str) -> None:
-        url = httpx.URL(base_url)
-        self.model = model
-        self.address: tuple[str, int] | None = (url.host, url.port or 11434)
-        # httpx slows down badly with many idle connections.
-        self._client = ollama.AsyncClient(
-            base_url, limits=httpx.Limits(max_keepalive_connections=0)
-        )
+    def request(self, prompt: Prompt) -> Body:
+        options = {
+            "temperature": 0,
+            "num_predict": trimming.room_for_answer(settings.LLM_CONTEXT_TOKENS),
+            **settings.OLLAMA_OPTIONS,
+            "num_ctx": settings.LLM_CONTEXT_TOKENS,
+        }
+        return {
+            "model": self.model,
+            "messages": list(_messages(prompt)),
+            **({"format": prompt.schema} if prompt.schema else {"tools": functions(prompt.tools)}),
+            "stream": False,
+            "think": settings.OLLAMA_THINK,
+            "truncate": False,  # Or it drops what overflows without a word.
+            "options": options,
+        }
 
-    def complete(self, prompt: Prompt, seconds: float) -> Completion:
-        try:
-            response = portal.call(partial(self._chat, prompt, seconds))
-        except ollama.ResponseError as error:
-            code = str(error.status_code)
-            raise ModelFailed(f"Ollama answered with status {code}", code) from error
-        except (ConnectionError, httpx.HTTPError, ValueError) as error:
-            cause = "Ollama gave no usable answer; check OLLAMA_BASE_URL"
-            raise ModelFailed(cause, type(error).__qualname__) from error
+    def completion(self, body: Body) -> Completion:
+        for call in dict(body["message"]).get("tool_calls") or []:
+            if isinstance(written := call["function"]["arguments"], str):
+                call["function"]["arguments"] = arguments.loads(written)
+        response = ChatResponse.model_validate(body)
+        if response.done is False:
+            raise ValueError("The answer is only a part.")
         calls = [call.function for call in response.message.tool_calls or []]
         return Completion(
-            text=response.message.content or "",
+            text=answer(response.message.content),
             calls=[Proposal(call.name, dict(call.arguments)) for call in calls],
             model=response.model or "",
             finish_reason=response.done_reason or "stop",
@@ -45,25 +53,18 @@ class Ollama:
             output_tokens=response.eval_count,
         )
 
-    async def _chat(self, prompt: Prompt, seconds: float) -> ollama.ChatResponse:
-        functions = [
-            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-            for tool in prompt.tools
-        ]
-        with anyio.fail_after(seconds):
-            return await self._client.chat(
-                self.model,
-                list(_messages(prompt)),
-                tools=[{"type": "function", "function": function} for function in functions],
-                think=False,
-                options={"num_ctx": CONTEXT_TOKENS, "temperature": 0},
-            )
+    def advice_for_missing_model(self) -> str:
+        return f"run `ollama pull {self.model}`, or set LLM_MODEL to a model that it has"
+
+    def headers(self) -> dict[str, str]:
+        key = settings.OLLAMA_API_KEY
+        return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _messages(prompt: Prompt) -> Iterator[dict[str, Any]]:
+def _messages(prompt: Prompt) -> Iterator[Body]:
     yield {"role": "system", "content": prompt.instructions}
     for turn in prompt.turns:
         calls = [{"function": {"name": c.tool, "arguments": c.arguments}} for c in turn.calls]
-        yield {"role": turn.role, "content": turn.text, "tool_calls": calls}
+        yield {"role": turn.role, "content": turn.text, **({"tool_calls": calls} if calls else {})}
         for call in turn.calls:
             yield {"role": "tool", "tool_name": call.tool, "content": call.result}

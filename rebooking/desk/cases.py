@@ -100,6 +100,10 @@ def on_run_changed(run: Run, **_: object) -> None:
         _open_about(run.conversation, Cause(why=Why.FAILED, run=run), actor)
 
 
+def on_person_asked(run: Run, **_: object) -> None:
+    ask_for_person(run.conversation)
+
+
 def _why(approval: Approval, action: str) -> Why | None:
     if action == "call.done" and approval.rule == "afterwards":
         return Why.AFTERWARDS

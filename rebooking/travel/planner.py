@@ -2,37 +2,239 @@
 
 import json
 import re
+from dataclasses import dataclass, replace
+from datetime import date, time
+from typing import Any
 
-from agent.prompts import Completion, Exchange, Prompt, Proposal
+from agent import answers
+from agent.prompts import ASK_FOR_PERSON, Completion, Exchange, Prompt, Proposal
+from rebooking.travel import AGENT, airports, reading, stays, wording
 
-REFERENCE = re.compile(r"\b(?:[A-Za-z]{2}-\d{3,8}|[A-Z0-9]{6})\b")
+Found = dict[str, Any]
+
+WHICH_BOOKING = "What is your booking reference?"
+SHALL_I = "Shall I book"
+AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
+GUESSES = 3
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What one half of a request comes to: a purchase, another search, or only words."""
+
+    call: Proposal | None = None
+    words: str = ""
+    sure: bool = True
+
+
+class Situation:
+    """A conversation about a known booking, read from its turns."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        self.calls = [call for turn in prompt.turns for call in turn.calls]
+        self.booking = self.latest("lookup_booking")
+        self.found = self.latest("search_alternatives") or {"offers": [], "hotels": []}
+        self.offers: list[Found] = [
+            offer for result in self._results("search_alternatives") for offer in result["offers"]
+        ]
+        self.agreed = ""
+        """The question of ours that the traveller has said yes to."""
+        start = self._start_of_request(prompt)
+        self.shown = prompt.turns[start - 1].text if start else ""
+        self.request = self._read(prompt.turns[start].text, prompt.subject)
+
+    @property
+    def is_stranded(self) -> bool:
+        return self.booking.get("status") not in ("rebooked", "confirmed")
+
+    def latest(self, tool: str) -> Found:
+        return next(reversed(self._results(tool)), {})
+
+    def has_tried(self, tool: str) -> bool:
+        return any(call.tool == tool for call in self.recent)
+
+    def _results(self, tool: str) -> list[Found]:
+        return [json.loads(c.result) for c in self.calls if (c.tool, c.status) == (tool, "ok")]
+
+    def _start_of_request(self, prompt: Prompt) -> int:
+        """A yes, a "try again" or a bare reference stands for what was asked before it."""
+        turns = prompt.turns
+        said = [index for index, turn in enumerate(turns) if turn.role == "user"]
+        start, since = said.pop(), None
+        while said:
+            text, before = turns[start].text, turns[start - 1]
+            if answers.is_yes(text) and before.calls:
+                start = said.pop()  # It confirmed a card, in the middle of that request.
+                continue
+            if answers.is_yes(text) and SHALL_I in before.text and not self.agreed:
+                self.agreed = before.text
+            elif not (
+                AGAIN.fullmatch(reading.plain(text)) or _is_only_reference(text, before.text)
+            ):
+                break
+            start, since = said.pop(), since or start
+        self.recent: list[Exchange] = [c for turn in turns[since or start :] for c in turn.calls]
+        return start
+
+    def _read(self, text: str, ref: str) -> reading.Request:
+        legs, hotels = self.booking.get("legs", []), self.found["hotels"]
+        for hotel in hotels:
+            text = re.sub(rf"(?i)\b{re.escape(hotel['hotel_id'])}\b", hotel["name"], text)
+            text = re.sub(rf"(?i)\b{re.escape(hotel['name'])}(?!\w)", r"\g<0> hotel", text)
+        codes = {leg[end] for leg in legs for end in ("origin", "destination")}
+        known = [ref, *codes, *map(airports.city, codes), *(hotel["name"] for hotel in hotels)]
+        known += [leg[name] for leg in legs for name in ("flight_id", "number")]
+        return reading.read(
+            text, date.fromisoformat(self.booking.get("today", "2000-01-01")), known
+        )
 
 
 def plan(prompt: Prompt) -> Completion:
-    said = max(index for index, turn in enumerate(prompt.turns) if turn.role == "user")
-    text = prompt.turns[said].text
-    done = [call for turn in prompt.turns[said:] for call in turn.calls]
     if not prompt.subject:
-        return _find_booking(prompt, text, done)
-    if any(call.tool in ("rebook", "add_hotel") for call in done):
-        return Completion("That is all I can do for now.")
+        return _find_booking(prompt)
+    now = Situation(prompt)
+    request = now.request
+    if request.person:
+        return Completion(calls=[Proposal(ASK_FOR_PERSON.name, {})])
+    if any(
+        c.status != "ok" for c in now.recent if c.tool in ("lookup_booking", "search_alternatives")
+    ):
+        return Completion("I could not look up flights just now. Please try again.")
+    if request.farewell:
+        return Completion("All right. Write again if you need anything.")
+    if request.status and not (request.names_flight or request.hotel):
+        return Completion("This is where your booking stands.")
 
-    searches = [c for turn in prompt.turns for c in turn.calls if c.tool == "search_alternatives"]
-    if searches[-1].status != "ok":
-        return Completion("I could not search for flights just now. Please try again.")
-    offers = json.loads(searches[-1].result)["offers"]
+    picks = [_hotel(now)] if request.hotel and not now.has_tried("add_hotel") else []
+    wants_flight = request.names_flight or not request.hotel
+    if wants_flight and not now.has_tried("rebook"):
+        picks.insert(0, _flight(now))
+    return _act(now, picks)
+
+
+def _act(now: Situation, picks: list[Pick]) -> Completion:
+    """One call at a time, because a hotel's night depends on the flight."""
+    request, calls = now.request, [pick.call for pick in picks if pick.call]
+    if calls and calls[0].tool == "search_alternatives":
+        return Completion(calls=calls[:1])
+    buys = [pick for pick in picks if pick.call]
+    is_plain = not (request.holds_back or request.is_question or request.unsure) and all(
+        pick.sure for pick in buys
+    )
+    if buys and (is_plain or all(pick.words in now.agreed for pick in buys)):
+        return Completion(calls=calls[:1])
+    lines = [pick.words for pick in picks if not pick.call]
+    if buys and request.holds_back and not request.hotel:
+        lines.append(f"I have booked nothing yet. {options(now.found['offers'])}")
+    elif buys:
+        lines.append(f"{SHALL_I} {', and '.join(pick.words for pick in buys)}? Say yes if so.")
+    return Completion("\n\n".join(lines))
+
+
+def _flight(now: Situation) -> Pick:
+    request = now.request
+    if request.position is not None:
+        line = re.search(rf"^{request.position + 1}\. (.*)", now.shown, re.MULTILINE)
+        listed = [offer for offer in now.offers if line and line[1].startswith(offer["summary"])]
+        return _rebook(listed[-1]) if listed else Pick(words=options(now.found["offers"]))
+
+    wishes = _wishes(request)
+    searches = [call for call in now.recent if call.tool == "search_alternatives"]
+    if wishes and not any(call.arguments == wishes for call in searches):
+        return Pick(Proposal("search_alternatives", wishes))
+    offers = [offer for offer in now.found["offers"] if _leaves_within(offer, request.leaves)]
+    if wishes and not offers:
+        others = json.loads(searches[0].result)["offers"]
+        return Pick(words=f"I found no flight like that. {options(others) if others else ''}")
+
+    if request.flights and not request.order:
+        legs = wishes["flight"].count("+")
+        best = [offer for offer in offers if offer["flight_id"].count("+") == legs]
+    else:
+        best = [offer for offer in offers if (request.order or {"earliest"}) <= set(offer["tags"])]
+    if len(best) != 1 or not (request.names_flight or len(offers) == 1):
+        return Pick(words=options(offers))
+    # Whoever asks for the cheapest a second time is probably on it already.
+    is_repeat = now.booking["status"] == "rebooked" and not wishes
+    return replace(_rebook(best[0]), sure=request.names_flight and not is_repeat)
+
+
+def _wishes(request: reading.Request) -> Found:
+    wishes = {
+        "flight": "+".join(dict.fromkeys(request.flights)).upper(),
+        "day": request.day and request.day.isoformat(),
+        "not_before": request.leaves and f"{request.leaves[0]:%H:%M}",
+        "direct_only": request.direct,
+    }
+    return {name: value for name, value in wishes.items() if value}
+
+
+def _leaves_within(offer: Found, span: tuple[time, time] | None) -> bool:
+    leaves = re.search(r" at (\d\d:\d\d) and reaching", offer["summary"])
+    return not span or bool(leaves and span[0] <= time.fromisoformat(leaves[1]) <= span[1])
+
+
+def _rebook(offer: Found) -> Pick:
+    return Pick(Proposal("rebook", {"flight_id": offer["flight_id"]}), offer["summary"])
+
+
+def _hotel(now: Situation) -> Pick:
+    request, hotels = now.request, now.found["hotels"]
+    if not 1 <= request.nights <= stays.MAX_NIGHTS:
+        return Pick(words=f"I can book a hotel for 1 to {stays.MAX_NIGHTS} nights.")
+
+    def is_named(*names: str) -> bool:
+        return any(
+            re.search(rf"\b{re.escape(reading.plain(n))}(?!\w)", request.hotel) for n in names
+        )
+
+    codes = {leg[end] for leg in now.booking["legs"] for end in ("origin", "destination")}
+    places = {code for code in codes if is_named(code, airports.city(code))}
+    fitting = [hotel for hotel in hotels if is_named(hotel["name"])] or [
+        hotel for hotel in hotels if not places or hotel["airport"] in places
+    ]
+    if not fitting:
+        return Pick(words="I found no hotel that I can book for you. You can ask for a person.")
+    # The list follows the journey, cheapest first, so its head is where the traveller is stranded.
+    hotel = fitting[0]
+    is_stranded = now.is_stranded and not request.names_flight
+    return Pick(
+        Proposal("add_hotel", {"hotel_id": hotel["hotel_id"], "nights": request.nights}),
+        f"{wording.count(request.nights, 'night')} at {hotel['name']} ({hotel['airport']})",
+        sure=is_stranded or all(other["airport"] == hotel["airport"] for other in fitting),
+    )
+
+
+def options(offers: list[Found]) -> str:
     if not offers:
-        return Completion("I found no other flight with seats for your whole party.")
-    for offer in offers:
-        if any(wish in text.lower() for wish in {"cheapest", "earliest"} & set(offer["tags"])):
-            return Completion(calls=[Proposal("rebook", {"flight_id": offer["flight_id"]})])
-    listed = "".join(f"\n- {offer['summary']}" for offer in offers)
-    return Completion(f"Would you like the cheapest or the earliest of these?{listed}")
+        return "I found no other flight with seats for your whole party. You can ask for a person."
+    lines = ["These flights have room. Tell me which one you would like."]
+    for number, offer in enumerate(offers, 1):
+        tags = ", ".join(tag.replace("_", " ") for tag in offer["tags"] if tag != "direct")
+        lines.append(f"{number}. {offer['summary']}{f' ({tags})' if tags else ''}")
+    return "\n".join(lines)
 
 
-def _find_booking(prompt: Prompt, text: str, done: list[Exchange]) -> Completion:
-    found = REFERENCE.search(text)
-    if not found or done:
-        return Completion("I could not find your booking. What is its reference?")
-    tool = "handoff_to_rebooking" if prompt.agent == "triage" else "lookup_booking"
-    return Completion(calls=[Proposal(tool, {"booking_ref": found.group()})])
+def guesses(prompt: Prompt) -> list[Proposal]:
+    """The next call for each possible reference in the last message that has not been tried."""
+    said = max(index for index, turn in enumerate(prompt.turns) if turn.role == "user")
+    calls = [call for turn in prompt.turns[said:] for call in turn.calls]
+    tried = {call.arguments.get("booking_ref") for call in calls}
+    tool = f"handoff_to_{AGENT}" if prompt.agent == "triage" else "lookup_booking"
+    refs = reading.references(prompt.turns[said].text)[:GUESSES]
+    return [Proposal(tool, {"booking_ref": ref}) for ref in refs if ref not in tried]
+
+
+def _find_booking(prompt: Prompt) -> Completion:
+    if untried := guesses(prompt):
+        return Completion(calls=untried[:1])
+    text = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
+    if reading.read(text, date.min).person:
+        return Completion(calls=[Proposal(ASK_FOR_PERSON.name, {})])
+    missed = "I could not find that booking. " if reading.references(text) else ""
+    return Completion(missed + WHICH_BOOKING)
+
+
+def _is_only_reference(text: str, question: str) -> bool:
+    refs = reading.references(text)
+    return WHICH_BOOKING in question and reading.read(text, date.min, refs) == reading.Request()

@@ -1,11 +1,18 @@
 """What a traveller is told at the end of a run. What was booked comes from booking rows."""
 
+import re
+
+from agent.prompts import SET_ASIDE
 from agent.spec import Ending
 from approvals.models import Approval, Outcome, Use
-from rebooking.travel import trips, wording
+from rebooking.travel import claims, planner, search, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.trips import Trip
 
+OUR_FAULT = "Something went wrong on our side."
+PERSON = "We have asked a person at the desk to take this up."
+UNCHANGED = "Nothing was booked or changed just now."
+QUOTATION = "The automated assistant adds this, which is not a confirmation:"
 FAILED = "Something went wrong on our side, and we could not finish this."
 DISRUPTIONS = {
     "cancelled": "your flight is cancelled",
@@ -15,15 +22,35 @@ DISRUPTIONS = {
 
 
 def receipt(ending: Ending) -> str:
-    if not ending.subject:
-        return f"{FAILED} Please try again." if ending.failed else ending.words
-    lines = [line for approval in ending.approvals if (line := _not_bought(approval))]
+    trip = trips.load(ending.subject) if ending.subject else None
+    lines = [f"We could not book that. {why}" for why in ending.unavailable]
+    latest = {approval.tool: approval for approval in ending.approvals}
+    for approval in ending.approvals:
+        if approval.note != SET_ASIDE or approval is latest[approval.tool]:
+            lines.append(_not_bought(approval))
+    state = status(trip) if trip else ""
+
     if ending.failed:
-        lines.append(f"{FAILED} Please try again, or ask for a person.")
-    elif not ending.approvals:
-        lines.append(ending.words)
-    lines.append(status(trips.load(ending.subject)))
-    return "\n\n".join(filter(None, lines))
+        lines += [f"{FAILED} {PERSON} You can also try again.", state]
+    elif ending.asks_person and not ending.words:
+        lines += [PERSON, state]
+    elif ending.by_rules and ending.words:
+        lines += [state, ending.words]
+    elif not ending.unavailable and claims.may_be_quoted(ending.words):
+        quoted = " ".join(re.sub('["“”]', "'", ending.words).split())
+        lines += [f"{UNCHANGED} {state}".strip(), f"{QUOTATION} “{quoted}”"]
+    elif trip is None:
+        lines += [UNCHANGED, planner.WHICH_BOOKING]
+    else:
+        lines += [state, _options(trip) if trip.disrupted and not ending.approvals else ""]
+    return "\n\n".join(dict.fromkeys(filter(None, lines)))
+
+
+def _options(trip: Trip) -> str:
+    need = search.need_of(trip)
+    offers = search.shortlist(need, search.Wishes()).offers if need else []
+    journeys = [wording.journey([wording.leg(hop) for hop in offer.hops]) for offer in offers]
+    return planner.options([{"summary": journey, "tags": []} for journey in journeys])
 
 
 def status(trip: Trip) -> str:
@@ -60,4 +87,12 @@ def _not_bought(approval: Approval) -> str:
         case Outcome.WITHDRAWN, _:
             return f"The request for {what} was withdrawn."
         case _:
-            return f"We could not get {what}: it is no longer available. You can choose another."
+            return f"We could not get {what}. {_why(approval)} You can choose another."
+
+
+def _why(approval: Approval) -> str:
+    """The gate's or the tool's reason. For an unknown offer it would quote the model."""
+    if approval.amount is None:
+        return "We do not offer it."
+    reason = re.sub(r"^Error executing tool \w+:? ?", "", approval.result)
+    return reason if reason and not re.match("The (run|tool|allowance)", reason) else OUR_FAULT

@@ -2,18 +2,20 @@
 
 from agent.prompts import Proposal
 from agent.spec import AgentSpec, Subjects, ToolServer
-from rebooking.travel import AGENT, names, planner, pricing, receipts, tools
+from rebooking.travel import AGENT, names, oversight, planner, pricing, receipts, tools
 
 TRIAGE = """\
 You answer an airline's stranded travellers. If the traveller has given a booking reference, call \
-handoff_to_rebooking with it. Otherwise ask for it in one sentence."""
+handoff_to_rebooking with it. Otherwise ask for it in one English sentence."""
 
 INSTRUCTIONS = """\
 You rebook an airline's stranded travellers. The airline pays, so never quote prices.
 When the traveller asks for a flight or a hotel, call rebook or add_hotel at once, with an id from \
-search_alternatives. Do not ask them to confirm: the system does that.
+search_alternatives. For both, make both calls together. Do not ask them to confirm: the system \
+does that.
 If they only ask a question or want to wait, book nothing. Never repeat a refused call.
-Never say that something is booked: the system tells them. Answer in two sentences at most."""
+Never say that something is booked: the system tells them. Answer in English, in two sentences \
+at most."""
 
 
 def briefing(ref: str) -> list[Proposal]:
@@ -29,6 +31,8 @@ SPEC = AgentSpec(
     quote=pricing.quote,
     receipt=receipts.receipt,
     planner=planner.plan,
+    choices=oversight.choices,
+    owes_call=oversight.owes_call,
     subjects=Subjects(
         argument="booking_ref",
         canonical=names.reference,

@@ -1,0 +1,27 @@
+"""Telling a plain yes or no from everything else."""
+
+import re
+
+_POLITE = r"please|thanks|thank you|thx"
+_YES = (
+    r"yes|yeah|yep|yup|y|ok|okay|sure|fine|confirm|confirmed|i confirm|i agree|agreed|go ahead"
+    r"|(?:book|do|take|confirm) (?:it|that|that one)|please do|sounds good|that works|that's fine"
+)
+_NO = (
+    r"no|nope|nah|n|cancel|cancel (?:it|that)|stop|never ?mind|not now|not yet|forget it"
+    r"|(?:don't|dont|do not)(?: (?:book|do) (?:it|that))?"
+)
+
+
+def is_yes(text: str) -> bool:
+    return _is_only(_YES, text)
+
+
+def is_no(text: str) -> bool:
+    return _is_only(_NO, text)
+
+
+def _is_only(phrases: str, text: str) -> bool:
+    words = " ".join(re.sub(r"[.,!]", " ", text.lower().replace("’", "'")).split())
+    pattern = rf"(?:(?:{_POLITE}) )?(?:{phrases})(?: (?:{phrases}|{_POLITE})){{0,3}}"
+    return bool(re.fullmatch(pattern, words))

@@ -1,0 +1,51 @@
+"""A traveller may type instead of confirming a card. Only a plain yes is consent."""
+
+from contextlib import suppress
+
+from agent import answers
+from agent.models import Message, Status, ToolCall
+from agent.prompts import SET_ASIDE
+from agent.work import Work
+from approvals import decisions
+from approvals.actors import TRAVELLER
+from approvals.errors import Refusal
+from approvals.models import Approval, Kind
+
+
+def settle(work: Work) -> None:
+    """Apply what the traveller has written to each card that waits for them."""
+    typed = [
+        (call, approval, said)
+        for call in work.transcript.open_calls
+        if (approval := work.approvals.get(call.pk)) and (said := _replies(work, call, approval))
+    ]
+    if not typed:
+        return
+    with work.commit():
+        for call, approval, said in typed:
+            with suppress(Refusal):  # A button or the deadline came first, and that stands.
+                _apply(work, call, approval, [message.text for message in said])
+        work.load_approvals()
+
+
+def _replies(work: Work, call: ToolCall, approval: Approval) -> list[Message]:
+    if not (approval.is_pending and approval.kind == Kind.CONSENT and approval.waiting_since):
+        return []
+    since = approval.waiting_since
+    # What came while the model was choosing can stop its card, but cannot agree to it unseen.
+    return [
+        message
+        for message in work.transcript.written_after(call)
+        if message.at > since or not (approval.revision or answers.is_yes(message.text))
+    ]
+
+
+def _apply(work: Work, call: ToolCall, approval: Approval, texts: list[str]) -> None:
+    if all(map(answers.is_yes, texts)):
+        decisions.consent(approval.pk, actor=TRAVELLER, note="The traveller typed yes.")
+    elif answers.is_no(texts[-1]):
+        decisions.withdraw(approval.pk, actor=TRAVELLER, note="The traveller typed no.")
+    else:
+        decisions.withdraw(approval.pk, actor=TRAVELLER, note=SET_ASIDE)
+        result = f"{SET_ASIDE} It was not carried out. Call it again only if they now ask for it."
+        work.transcript.answer(call, Status.REFUSED, result)
