@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from approvals.money import Amount, Currency
 from approvals.policy import Seconds
 from approvals.validation import describe
+from rebooking.notifications.config import MailServer, QueueTargets, Sender, Targets, is_url
 
 Minutes = Annotated[int, Field(ge=0, le=24 * 60)]
 Hours = Annotated[int, Field(ge=0, le=30 * 24)]
@@ -64,8 +65,24 @@ class Environment(BaseSettings):
     SEARCH_HOURS_BEFORE: Hours = 12
     SEARCH_HOURS_AFTER: Hours = 96
 
+    EMAIL_URL: MailServer | None = None
+    EMAIL_FROM: Sender | None = None
+    NOTIFY: QueueTargets = Field([], validate_default=False)
+    NOTIFY_MERGE_SECONDS: float = Field(30, ge=0, le=3600)
+    ESCALATE_TO: Targets = Field([], validate_default=False)
+    ESCALATE_AFTER_SHARE: float = Field(0.5, gt=0, lt=1)
+
     TELEMETRY_PREFIX: str = Field("base14", pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)*$")
     TRACE_URL: str = Field("", pattern=r"^(https?://\S*\{trace_id\}\S*)?$")
+
+    @model_validator(mode="after")
+    def email_can_be_sent(self) -> Self:
+        if self.EMAIL_URL and not self.EMAIL_FROM:
+            raise ValueError("EMAIL_FROM must be set when EMAIL_URL is")
+        targets = [*(target for _, target in self.NOTIFY), *self.ESCALATE_TO]
+        if not self.EMAIL_URL and not all(map(is_url, targets)):
+            raise ValueError("EMAIL_URL must be set when NOTIFY or ESCALATE_TO has an address")
+        return self
 
     @model_validator(mode="after")
     def keys_are_shared(self) -> Self:

@@ -7,6 +7,7 @@ import django_stubs_ext
 from django.utils.csp import CSP
 
 from rebooking import environment
+from rebooking.notifications.config import mailer
 from rebooking.telemetry import variables
 
 django_stubs_ext.monkeypatch()
@@ -54,6 +55,16 @@ AIRPORT_TRANSFER = timedelta(minutes=env.AIRPORT_TRANSFER_MINUTES)
 DISRUPTED_DELAY = timedelta(minutes=env.DISRUPTED_DELAY_MINUTES)
 SEARCH_BEFORE = timedelta(hours=env.SEARCH_HOURS_BEFORE)
 SEARCH_AFTER = timedelta(hours=env.SEARCH_HOURS_AFTER)
+
+# Notifications
+
+MAILERS = {"default": mailer(env.EMAIL_URL)} if env.EMAIL_URL else {}
+DEFAULT_FROM_EMAIL = env.EMAIL_FROM or "rebooking@localhost"
+SILENCED_SYSTEM_CHECKS = ["mail.W001"]  # Having no mail server is the default.
+NOTIFY = env.NOTIFY
+NOTIFY_MERGE_SECONDS = env.NOTIFY_MERGE_SECONDS
+ESCALATE_TO = env.ESCALATE_TO
+ESCALATE_AFTER_SHARE = env.ESCALATE_AFTER_SHARE
 
 # Telemetry
 
@@ -135,6 +146,7 @@ INSTALLED_APPS = [
     "rebooking.live",
     "rebooking.chat",
     "rebooking.desk",
+    "rebooking.notifications",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError
 
 from agent import leases, runs
 from approvals import chain, expiry
+from rebooking.notifications import escalation, sending
 from rebooking.telemetry import gauges
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,8 @@ def sweep(stop: Event | None = None) -> None:
     _each(leases.lapsed(), runs.recover, stop)
     _each(expiry.overdue(), expiry.expire, stop)
     runs.submit_due()
+    _each(escalation.unanswered(), escalation.escalate, stop)
+    sending.submit_due()
     while not stop.is_set() and chain.seal_next():
         pass
     gauges.note_sweep()

@@ -1,0 +1,1 @@
+"""Telling people: stored with the change, sent in the background, at least once."""
