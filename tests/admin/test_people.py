@@ -3,6 +3,7 @@ import re
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.core.management import call_command
 from django.test import Client
 
 from approvals import people
@@ -168,3 +169,14 @@ def test_an_auditor_can_do_nothing_else(reviewer, flags):
     assert edit(auditor, reviewer.user, is_superuser="on").status_code == 403
     issue = {"member": reviewer.user.pk, "role": "reviewer"}
     assert auditor.post("/admin/approvals/token/add/", issue).status_code == 403
+
+
+def test_djangos_own_commands_are_audited(root, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: PASSWORD)
+    call_command("createsuperuser", "--no-input", "--username=ana", "--email=ana@example.com")
+    call_command("changepassword", "ana")
+
+    ana = User.objects.get(username="ana")
+    assert ana.check_password(PASSWORD)
+    entries = [(e.action, json.loads(e.data)["user"]) for e in AuditEntry.objects.order_by("pk")]
+    assert entries == [("user.created", ana.pk), ("password.changed", ana.pk)]
