@@ -98,6 +98,7 @@ def _read(work: Work, call: ToolCall, connected: Connected, exact: Json) -> None
 
 def _request(work: Work, call: ToolCall, exact: Json) -> None:
     quote = _quote(work, call.tool, exact, None)
+    is_chosen = work.transcript.speaker_of(call) == Speaker.PRESET
     asked = gate.Call(
         agent=work.spec.name,
         tool=call.tool,
@@ -106,7 +107,7 @@ def _request(work: Work, call: ToolCall, exact: Json) -> None:
         run_id=work.run.pk,
         requested_by_id=work.conversation.client_id,
         asks_consent=work.conversation.asks_consent,
-        consented=work.transcript.speaker_of(call) == Speaker.PRESET,
+        consented=is_chosen and call.shown in ("", quote.fingerprint),
     )
     with work.commit():
         match gate.request(asked, quote):

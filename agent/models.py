@@ -119,6 +119,9 @@ class ToolCall(models.Model):
     position = models.PositiveSmallIntegerField()
     tool = models.CharField(max_length=200)
     arguments = models.TextField(help_text="As the model wrote them, which may not be JSON.")
+    shown = models.CharField(
+        max_length=64, blank=True, help_text="The fingerprint of the quote that its chooser saw."
+    )
     at = models.DateTimeField(default=timezone.now)
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
     result = models.TextField(blank=True)

@@ -38,18 +38,20 @@ def send(
     subject: str = "",
     key: str = "",
     preset: Proposal | None = None,
+    shown: str = "",
 ) -> Run:
     """A traveller's message starts a run, or joins the unfinished one.
 
     `conversation` may be unsaved. A `subject` ties it, if it is not tied yet.
     Sending a `key` again returns its first run and adds nothing.
     A `preset` is a call that the sender chose, so no model is asked and consent is given.
+    With `shown`, a quote's fingerprint, that consent holds only while the facts are the same.
     """
     _check(text)
     _tie(conversation, subject)
     message = Message(speaker=Speaker.TRAVELLER, text=text, key=_scoped(key, conversation))
     try:
-        return _sent_before(conversation, message) or _send(conversation, message, preset)
+        return _sent_before(conversation, message) or _send(conversation, message, preset, shown)
     except (IntegrityError, Conflict):  # Its twin may have arrived at the same moment.
         if run := _sent_before(conversation, message):
             return run
@@ -57,7 +59,7 @@ def send(
 
 
 @transaction.atomic
-def _send(conversation: Conversation, message: Message, preset: Proposal | None) -> Run:
+def _send(conversation: Conversation, message: Message, preset: Proposal | None, shown: str) -> Run:
     run = None
     if conversation._state.adding:
         conversation.save(force_insert=True)
@@ -85,7 +87,9 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None)
             conversation=conversation, speaker=Speaker.PRESET, follows=message.pk
         )
         arguments = json.dumps(preset.arguments)
-        ToolCall.objects.create(message=turn, position=0, tool=preset.tool, arguments=arguments)
+        ToolCall.objects.create(
+            message=turn, position=0, tool=preset.tool, arguments=arguments, shown=shown
+        )
     run_changed.send(Run, run=run)
     return run
 

@@ -1,3 +1,6 @@
+import hashlib
+import json
+
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 from approvals.money import Amount, Currency
@@ -34,3 +37,8 @@ class Quote(BaseModel):
 
     concern: str = ""
     """Why a person must look, whatever the policy says."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Stands for the facts that someone was shown."""
+        return hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()

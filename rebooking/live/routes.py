@@ -3,10 +3,12 @@ from typing import Any
 from channels.routing import URLRouter
 from django.urls import path, re_path
 
+from rebooking.chat.access import TravellerSocket
 from rebooking.desk.presence import DeskSocket
 from rebooking.live.sockets import PageSocket
 
 ROUTES: dict[str, type[PageSocket]] = {
+    "chat/live": TravellerSocket,
     "desk/live": DeskSocket,
     "desk/live/<uuid:approval_id>": DeskSocket,
 }

@@ -1,0 +1,62 @@
+"""What a signed-in traveller can do."""
+
+from datetime import timedelta
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agent import runs
+from agent.models import Conversation, Speaker
+from agent.prompts import Proposal
+from approvals.errors import Conflict
+from approvals.models import Approval
+from rebooking.chat import cards
+from rebooking.chat.throttle import TooMany
+from rebooking.travel import AGENT
+
+MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}
+
+
+def conversations(ref: str) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(agent=AGENT, subject=ref, asks_consent=True, client=None)
+
+
+def conversation_of(ref: str) -> Conversation:
+    """The booking's one chat. Its id is fixed, so two devices cannot each start their own."""
+    if found := conversations(ref).order_by("created_at").first():
+        return found
+    fields = {"agent": AGENT, "subject": ref, "asks_consent": True}
+    return Conversation.objects.get_or_create(pk=uuid5(NAMESPACE_URL, ref), defaults=fields)[0]
+
+
+def requests(ref: str) -> QuerySet[Approval]:
+    """Whoever made them: the traveller, a reviewer or an API client."""
+    return Approval.objects.filter(agent=AGENT, subject=ref)
+
+
+def request_of(ref: str, approval_id: UUID) -> Approval:
+    if not (approval := requests(ref).filter(pk=approval_id).first()):
+        raise Conflict("Your booking has no such request.")
+    return approval
+
+
+@transaction.atomic
+def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: str = "") -> None:
+    """`after` is the traveller's last message on their page, which tells a retry from a repeat."""
+    conversation = conversation_of(ref)
+    runs.send(conversation, text, key=f"{after} {shown} {text}", preset=preset, shown=shown)
+    # Sending locked the conversation, so this count is exact. A refusal undoes the message.
+    now = timezone.now()
+    sent = conversation.messages.filter(speaker=Speaker.TRAVELLER, at__gt=now - max(MESSAGE_LIMITS))
+    times = list(sent.order_by("-at").values_list("at", flat=True))
+    for window, most in MESSAGE_LIMITS.items():
+        if len(times) > most and (wait := times[most] + window - now) > timedelta(0):
+            raise TooMany("That is a lot of messages, and this one was not sent.", wait)
+
+
+def choose(ref: str, card: str, after: str) -> None:
+    """A tapped card. If its offer has changed since it was shown, the traveller is asked again."""
+    choice = cards.read(ref, card)
+    say(ref, choice.words, after, Proposal(choice.tool, choice.arguments), choice.shown)

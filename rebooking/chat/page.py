@@ -1,0 +1,158 @@
+"""Everything on a traveller's page, read from records in a fixed number of queries."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from operator import attrgetter
+
+from django.db.models import Exists, OuterRef, Q
+
+from agent.models import Message, Run, Speaker, State
+from approvals.models import Approval, Outcome, Use
+from approvals.quotes import Json
+from rebooking.chat import actions, cards
+from rebooking.desk.models import Cause, Why
+from rebooking.travel import AGENT, airports, wording
+from rebooking.travel.models import Change
+from rebooking.travel.search import Wishes
+from rebooking.travel.trips import Trip
+
+RECENT = 60
+ENDINGS: dict[str, str] = {
+    Outcome.REJECTED: "A reviewer declined",
+    Outcome.EXPIRED: "Time ran out for",
+    Outcome.WITHDRAWN: "A request was withdrawn for",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One entry of the transcript. `kind` is a speaker, `booked` or `event`."""
+
+    id: str
+    at: datetime
+    kind: str
+    text: str = ""
+    approval: Approval | None = None
+
+
+class Page:
+    def __init__(self, trip: Trip, *, is_whole: bool = False) -> None:
+        self.trip = trip
+        self.booking = trip.booking
+        self.is_whole = is_whole
+        self._ref = trip.booking.ref
+
+    @property
+    def legs(self) -> list[Json]:
+        return [wording.booked_leg(leg.flight) for leg in self.trip.legs]
+
+    @property
+    def destination(self) -> str:
+        journey = self.trip.to_rebook
+        return airports.city(journey.legs[-1].flight.destination) if journey else ""
+
+    @property
+    def stays(self) -> list[Change]:
+        return [change for change in self._changes if change.hotel]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        said = [Line(f"message-{m.pk}", m.at, m.speaker, m.text) for m in self._messages]
+        lines = sorted([*said, *self._events()], key=attrgetter("at"))
+        return lines if self.is_whole else lines[-RECENT:]
+
+    @property
+    def has_earlier(self) -> bool:
+        return not self.is_whole and len(self._messages) + len(self._events()) > RECENT
+
+    @property
+    def after(self) -> int:
+        return max((m.pk for m in self._messages if m.speaker == Speaker.TRAVELLER), default=0)
+
+    @property
+    def waiting(self) -> list[Approval]:
+        return [approval for approval in self._approvals if approval.is_pending]
+
+    @property
+    def progress(self) -> str:
+        """What is being done this moment, if anything."""
+        for approval in self._approvals:
+            if approval.is_usable or approval.use == Use.STARTED:
+                approved = "Approved. " if approval.outcome == Outcome.APPROVED else ""
+                what = "your hotel" if approval.tool == "add_hotel" else self._flight
+                return f"{approved}Booking {what}"
+        if not self._run or self._run.state != State.RUNNING or self.waiting:
+            return ""
+        if self._run.is_queued:
+            return "It is busy, so your message is in a queue. You keep your place if you leave"
+        if any(approval.run_id == self._run.pk for approval in self._approvals):
+            return "Checking your booking"
+        if self.is_tapped:
+            return "Checking that it is still available"
+        if self.trip.disrupted:
+            return f"Checking flights to {self.destination}"
+        return "Checking your booking"
+
+    @property
+    def is_tapped(self) -> bool:
+        return getattr(self._run, "is_tapped", False)
+
+    @cached_property
+    def offers(self) -> cards.Cards | None:
+        """None while something is under way, since a tap would have to wait for it."""
+        if self._run or self.waiting or self.progress:
+            return None
+        return cards.on_offer(self.trip, Wishes())
+
+    @cached_property
+    def case(self) -> Cause | None:
+        """Why a person owes the traveller an answer."""
+        causes = Cause.objects.filter(case__agent=AGENT, case__key=self._ref, case__closed_at=None)
+        return causes.exclude(why=Why.AFTERWARDS).select_related("case").last()
+
+    @property
+    def _flight(self) -> str:
+        return f"your flight to {self.destination}"
+
+    @cached_property
+    def _run(self) -> Run | None:
+        tapped = Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET)
+        own = Run.objects.filter(conversation__in=actions.conversations(self._ref))
+        return own.filter(finished_at=None).annotate(is_tapped=Exists(tapped)).first()
+
+    @cached_property
+    def _approvals(self) -> list[Approval]:
+        return list(actions.requests(self._ref).order_by("requested_at"))
+
+    @cached_property
+    def _changes(self) -> list[Change]:
+        return list(self.booking.changes.select_related("hotel"))
+
+    @cached_property
+    def _messages(self) -> list[Message]:
+        """Newest first. Staff may have written in an API client's conversation."""
+        own = Q(conversation__asks_consent=True, conversation__client=None)
+        shown = Q(speaker=Speaker.STAFF) | own & Q(speaker__in=[Speaker.TRAVELLER, Speaker.REPLY])
+        found = Message.objects.filter(
+            shown, conversation__agent=AGENT, conversation__subject=self._ref
+        ).order_by("-pk")
+        return list(found if self.is_whole else found[: RECENT + 1])
+
+    def _events(self) -> list[Line]:
+        """Every purchase, and how requests ended that have no reply in this conversation."""
+        bought = {change.approval_id: change.at for change in self._changes}
+        own = {message.run_id for message in self._messages if message.speaker != Speaker.STAFF}
+        events = []
+        for approval in self._approvals:
+            name = f"request-{approval.pk}"
+            if approval.pk in bought:
+                events.append(Line(name, bought[approval.pk], "booked", approval=approval))
+            elif approval.run_id not in own and approval.decided_at and (how := _ending(approval)):
+                words = f"{how} {approval.evidence['summary']}. It was not booked."
+                events.append(Line(f"{name}-ended", approval.decided_at, "event", words))
+        return events
+
+
+def _ending(approval: Approval) -> str:
+    return ENDINGS.get(approval.outcome, "We could not get" if approval.use == Use.FAILED else "")

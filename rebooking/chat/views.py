@@ -1,0 +1,142 @@
+"""Every form is a plain POST. Through htmx it is answered with its problem alone, if it has one."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID, uuid4
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+
+from agent import runs
+from approvals import decisions
+from approvals.actors import TRAVELLER
+from approvals.errors import Invalid, Refusal
+from approvals.models import Outcome
+from rebooking.chat import access, actions, throttle
+from rebooking.chat.page import Page
+from rebooking.chat.throttle import TooMany
+from rebooking.desk import cases
+from rebooking.travel.trips import Trip
+
+NO_MATCH = "We found no booking with that reference and surname. Check both and try again."
+
+
+class SignIn(forms.Form):
+    reference = forms.CharField(max_length=200)
+    surname = forms.CharField(max_length=200)
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def home(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _sign_in(request)
+    if trip := access.trip_of(request):
+        return _show(request, trip, "chat/live.html" if _is_htmx(request) else "chat/trip.html")
+    if _is_htmx(request):
+        return HttpResponse(status=403)
+    return render(request, "chat/sign_in.html")
+
+
+def _sign_in(request: HttpRequest) -> HttpResponse:
+    form = SignIn(request.POST)
+    try:
+        address = request.META.get("REMOTE_ADDR", "")
+        if not form.is_valid():
+            raise Invalid("Enter your booking reference and your surname.")
+        if not (booking := throttle.find(address=address, **form.cleaned_data)):
+            raise Invalid(NO_MATCH)
+    except Refusal as refusal:
+        return _refuse(render(request, "chat/sign_in.html", {"problem": refusal}), refusal)
+    response = redirect("chat:home")
+    access.sign_in(request, response, booking)
+    return response
+
+
+def sign_out(request: HttpRequest) -> HttpResponse:
+    response = redirect("chat:home")
+    if request.method == "POST":
+        access.sign_out(request, response)
+    return response
+
+
+def action(act: Callable[..., object]) -> Callable[..., HttpResponse]:
+    """Calls `act(request, ref, ...)` for the signed-in traveller's own booking."""
+
+    @never_cache
+    @wraps(act)
+    def view(request: HttpRequest, **route: Any) -> HttpResponse:
+        trip = access.trip_of(request)
+        if not trip or request.method != "POST":
+            return HttpResponse(status=403) if _is_htmx(request) else redirect("chat:home")
+        try:
+            act(request, trip.booking.ref, **route)
+        except Refusal as refusal:
+            template = "chat/trip.html#problem" if _is_htmx(request) else "chat/trip.html"
+            return _refuse(_show(request, trip, template, refusal), refusal)
+        return HttpResponse() if _is_htmx(request) else redirect("/#latest")
+
+    return view
+
+
+@action
+def send(request: HttpRequest, ref: str) -> None:
+    text = request.POST.get("text", "").replace("\r\n", "\n").strip()
+    actions.say(ref, text, _after(request))
+
+
+@action
+def choose(request: HttpRequest, ref: str) -> None:
+    actions.choose(ref, request.POST.get("card", ""), _after(request))
+
+
+@action
+def confirm(request: HttpRequest, ref: str, approval_id: UUID) -> None:
+    if not actions.request_of(ref, approval_id).consented:
+        decisions.consent(approval_id, actor=TRAVELLER.making(request))
+
+
+@action
+def withdraw(request: HttpRequest, ref: str, approval_id: UUID) -> None:
+    if actions.request_of(ref, approval_id).outcome != Outcome.WITHDRAWN:
+        decisions.withdraw(approval_id, actor=TRAVELLER.making(request))
+
+
+@action
+def ask_for_person(request: HttpRequest, ref: str) -> None:
+    cases.ask_for_person(actions.conversation_of(ref), actor=TRAVELLER.making(request))
+
+
+def _show(
+    request: HttpRequest, trip: Trip, template: str, problem: Refusal | None = None
+) -> HttpResponse:
+    is_whole = "earlier" in request.GET
+    context = {
+        "page": Page(trip, is_whole=is_whole),
+        "here": f"?{urlencode({'booking': trip.booking.ref})}",
+        "earlier": "&earlier" * is_whole,
+        "problem": problem,
+        "longest": runs.MESSAGE_LENGTH,
+    }
+    return render(request, template, context)
+
+
+def _refuse(response: HttpResponse, refusal: Refusal) -> HttpResponse:
+    response.status_code = 400 if isinstance(refusal, Invalid) else 409
+    if isinstance(refusal, TooMany):
+        response.status_code = 429
+        response["Retry-After"] = refusal.seconds
+    return response
+
+
+def _after(request: HttpRequest) -> str:
+    return request.POST.get("after") or uuid4().hex
+
+
+def _is_htmx(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers

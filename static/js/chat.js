@@ -1,0 +1,132 @@
+// The traveller's page: a message shows at once, is never lost or sent twice, and nothing jumps.
+
+import { refetch } from "./live.js";
+import { all, announce, trouble } from "./page.js";
+
+const $ = (id) => document.getElementById(id);
+const [composer, field, sending, log] = ["composer", "text", "sending", "log"].map($);
+const UNSENT = `unsent:${field.dataset.draft}`;
+const SETTLE_MS = 700;
+
+// Sending. A message stays `unsent` until the transcript shows it, even across a reload.
+
+let unsent = JSON.parse(sessionStorage.getItem(UNSENT));
+
+function write(text) {
+  field.value = text;
+  field.dispatchEvent(new Event("input"));
+}
+
+function keep(message) {
+  unsent = message;
+  sessionStorage.setItem(UNSENT, JSON.stringify(message));
+  sending.hidden = !message;
+  sending.firstElementChild.textContent = message?.text ?? "";
+}
+
+function handBack() {
+  if (!unsent) return;
+  sending.hidden = true;
+  if (!field.value.includes(unsent.text)) write(`${unsent.text}\n${field.value}`.trim());
+}
+
+function noticeArrival() {
+  const hasArrived = (line) =>
+    Number(line.id.split("-")[1]) > unsent.after && line.querySelector(".bubble").textContent === unsent.text;
+  if (!unsent || !all(".traveller", log).some(hasArrived)) return;
+  // It was handed back because the answer was lost, not the message.
+  if (sending.hidden && field.value.trim() === unsent.text) write("");
+  trouble("request");
+  keep(null);
+}
+
+composer.addEventListener("htmx:configRequest", (event) => {
+  const text = field.value.trim();
+  if (!text) return event.preventDefault();
+  keep({ text, after: unsent?.text === text ? unsent.after : Number(log.dataset.after) });
+  Object.assign(event.detail.parameters, unsent);
+  write("");
+  scrollTo(0, document.body.scrollHeight);
+});
+
+composer.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 200 || handBack());
+
+field.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  if (field.value.trim()) composer.requestSubmit();
+});
+
+// Signing in to the desk in another tab changes the token that this page was served with.
+function renewToken() {
+  const token = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
+  if (token) for (const input of all("[name=csrfmiddlewaretoken]")) input.value = token;
+}
+for (const type of ["click", "submit"]) document.addEventListener(type, renewToken, true);
+
+$("sign-out").addEventListener("submit", () => {
+  keep(null);
+  write("");
+});
+
+// Live updates. The reader is moved only if they were at the end, or have just acted.
+
+let isFollowing = false;
+let hasActed = false;
+let firstNew, before;
+
+const announced = () => all("[data-announce]").map((part) => part.textContent.trim());
+const offered = () => all("#next [name=card]").map((button) => button.id).join();
+const isAtEnd = () => innerHeight + scrollY >= document.body.scrollHeight - 48;
+
+/** Shows as much as fits of what starts at `part`. */
+const reveal = (part) => part.scrollIntoView({ block: "start" });
+
+document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
+  if (elt.id === "live") return;
+  hasActed = xhr.status === 200;
+  if (elt.contains($("person")) && hasActed && $("case")) reveal($("case"));
+  refetch();
+});
+
+$("live").addEventListener("htmx:beforeSwap", () => {
+  isFollowing = hasActed || isAtEnd();
+  firstNew = null;
+  before = { said: announced(), offers: offered(), next: $("next"), focus: document.activeElement };
+});
+
+// Lines are added one by one, so that a screen reader hears only what is new.
+log.addEventListener("part:changing", (event) => {
+  event.preventDefault();
+  const { fresh } = event.detail;
+  let previous;
+  for (const line of all(".line", fresh)) {
+    if (!$(line.id)) {
+      if (previous) previous.after(line);
+      else log.append(line);
+      firstNew ??= line;
+    }
+    previous = $(line.id);
+  }
+  log.dataset.after = fresh.dataset.after;
+});
+
+$("live").addEventListener("htmx:afterSwap", () => {
+  noticeArrival();
+  const hasChanged = before.next !== $("next");
+  const news = announced().filter((words) => !before.said.includes(words));
+  if (news.length) announce(news.join(" "));
+  if (!before.focus.isConnected && document.activeElement === document.body) $("next").focus({ preventScroll: true });
+  if (before.offers && offered() !== before.offers) {
+    // A finger already on its way must not land on a different flight.
+    const next = $("next");
+    next.classList.add("settling");
+    setTimeout(() => next.classList.remove("settling"), SETTLE_MS);
+  }
+  if (isFollowing && (firstNew || news.length)) reveal(firstNew ?? $("next"));
+  if (firstNew || hasChanged) hasActed = false;
+});
+
+noticeArrival();
+handBack();
+if (log.querySelector(".line") && !location.search.includes("earlier")) reveal(all(".line", log).at(-1));
