@@ -178,7 +178,7 @@ def _write(work: Work, call: ToolCall, approval: Approval) -> None:
             _record(work, call, allowances.fail(approval.pk, result.text))
     elif connected.server.uses_allowances:
         # The tool's own commit holds the result, so the transcript's copy can wait.
-        approval.refresh_from_db(fields=["use", "result", "charged"])
+        approval.use, approval.result = Use.DONE, result.text
         _record(work, call, approval)
     else:
         with work.commit():

@@ -15,6 +15,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agent.models import Run
+from approvals import statements
+from approvals.statements import Update
 
 logger = logging.getLogger(__name__)
 
@@ -56,36 +58,50 @@ class Lease:
             self._paused_at = None
 
     def renew(self, **changes: object) -> None:
-        if not self._update(self._row(), lease_until=_expiry(), **changes):
+        if not self._update(lease_until=_expiry(), **changes):
             raise LeaseLost
         self._renewed = time.monotonic()
 
     def release(self, **changes: object) -> bool:
         """Let go with `changes`. If the run came due meanwhile, let go without them: False."""
         free = {"lease": None, "lease_until": None, "lost_leases": 0, "waits_for_model": False}
-        if self._update(self._row().filter(due_at=None), **free | changes):
+        if self._update(unless_due=True, **free | changes):
             return True
-        if self._update(self._row(), **free):
+        if self._update(**free):
             return False
         raise LeaseLost
 
-    def _row(self) -> QuerySet[Run]:
-        return Run.objects.filter(pk=self.run.pk, lease=self.token)
+    def _update(self, **changes: object) -> int:
+        return _write(self.run.pk, self.token, worked_seconds=self.worked_seconds, **changes)
 
-    def _update(self, row: QuerySet[Run], **changes: object) -> int:
-        return row.update(worked_seconds=self.worked_seconds, **changes)
+
+@statements.update
+def _write(run_id: UUID, token: UUID, unless_due: object = False, **changes: object) -> Update:
+    row = Run.objects.filter(pk=run_id, lease=token)
+    return Update(row.filter(due_at=None) if unless_due else row, changes)
+
+
+@statements.update
+def _take(run_id: UUID, token: UUID, until: datetime) -> Update:
+    free = Run.objects.filter(pk=run_id, due_at__isnull=False, lease=None, finished_at=None)
+    # "Due" is cleared here and not on release, so a decision made during the pass survives it.
+    taken = {"due_at": None, "lease": token, "lease_until": until, "passes": F("passes") + 1}
+    return Update(free, taken)
+
+
+@statements.query
+def _run(run_id: UUID) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id).select_related("conversation")
 
 
 @contextmanager
 def claim(run_id: UUID) -> Iterator[Lease | None]:
     """The run's lease, kept alive for the block, or None if the run is not there for the taking."""
     token = uuid4()
-    # "Due" is cleared here and not on release, so a decision made during the pass survives it.
-    free = Run.objects.filter(pk=run_id, due_at__isnull=False, lease=None, finished_at=None)
-    if not free.update(due_at=None, lease=token, lease_until=_expiry(), passes=F("passes") + 1):
+    if not _take(run_id, token, _expiry()):
         yield None
         return
-    lease = Lease(Run.objects.select_related("conversation").get(pk=run_id), token)
+    lease = Lease(_run(run_id)[0], token)
     _held.add(lease)
     _start_keeper()
     try:

@@ -2,21 +2,23 @@
 
 import hashlib
 import json
+from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agent import dispatch, leases
 from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
 from agent.prompts import Proposal
 from agent.signals import run_changed
-from approvals import telemetry
+from approvals import statements, telemetry
 from approvals.actors import Actor
 from approvals.errors import Conflict, Invalid
 from approvals.models import Approval, Kind, Outcome
+from approvals.statements import Update
 from approvals.validation import storable
 from approvals.waiting import Watch
 
@@ -62,7 +64,7 @@ def send(
 def _send(conversation: Conversation, message: Message, preset: Proposal | None, shown: str) -> Run:
     run = None
     if conversation._state.adding:
-        conversation.save(force_insert=True)
+        statements.insert(conversation)
     else:
         stored = Conversation.objects.select_for_update(no_key=True).get(pk=conversation.pk)
         if _tie(stored, conversation.subject):
@@ -70,7 +72,8 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
         run = conversation.runs.select_for_update(no_key=True).filter(finished_at=None).first()
 
     if run is None:
-        run = conversation.runs.create(trace=telemetry.origin(), due_at=timezone.now())
+        run = Run(conversation=conversation, trace=telemetry.origin(), due_at=timezone.now())
+        statements.insert(run)
         submit(run.pk, "resume" if preset else "new")  # A preset needs no model.
     elif preset:
         raise Conflict("Another request is still under way.")
@@ -81,7 +84,7 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
         wake(run.pk)  # The message is their answer to the card.
 
     message.conversation, message.run = conversation, run
-    message.save()
+    statements.insert(message)
     if preset:
         turn = run.messages.create(
             conversation=conversation, speaker=Speaker.PRESET, follows=message.pk
@@ -147,8 +150,18 @@ def waiting_state(*pending: Approval) -> State:
 
 
 def wake(run_id: UUID, state: State = State.RUNNING) -> None:
-    if Run.objects.filter(pk=run_id, finished_at=None).update(due_at=timezone.now(), state=state):
+    if _make_due(run_id, timezone.now(), state):
         submit(run_id, "resume")
+
+
+@statements.update
+def _make_due(run_id: UUID, now: datetime, state: State) -> Update:
+    return Update(Run.objects.filter(pk=run_id, finished_at=None), {"due_at": now, "state": state})
+
+
+@statements.query
+def approvals_of(run_id: UUID) -> QuerySet[Approval]:
+    return Approval.objects.filter(run_id=run_id).order_by("requested_at", "revision")
 
 
 def submit_due() -> None:

@@ -5,10 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from agent import arguments
 from agent.models import Message, Run, Speaker, Status, ToolCall
 from agent.prompts import Exchange, Proposal, ResultStatus, Turn
+from approvals import statements
 from approvals.validation import storable
 
 
@@ -21,12 +25,12 @@ class Entry:
 class Transcript:
     def __init__(self, run: Run) -> None:
         self.run = run
-        messages = list(Message.objects.filter(conversation=run.conversation_id))
+        messages = _messages(run.conversation_id)
         # A message that came in during a pass goes after what that pass wrote without seeing it.
         messages.sort(key=lambda message: (message.follows or message.pk, message.pk))
         calls = defaultdict(list)
         if any(message.follows for message in messages):
-            for call in ToolCall.objects.filter(message__conversation=run.conversation_id):
+            for call in _calls(run.conversation_id):
                 calls[call.message_id].append(call)
         self.entries = [Entry(message, calls[message.pk]) for message in messages]
         self._unsaved: list[Entry] = []
@@ -87,10 +91,13 @@ class Transcript:
             self._answered.append(call)
 
     def save(self) -> None:
-        Message.objects.bulk_create(entry.message for entry in self._unsaved)
-        ToolCall.objects.bulk_create(call for entry in self._unsaved for call in entry.calls)
+        statements.insert(*(entry.message for entry in self._unsaved))
+        for entry in self._unsaved:
+            for call in entry.calls:
+                call.message = entry.message  # It has its id only now.
+        statements.insert(*(call for entry in self._unsaved for call in entry.calls))
         for call in self._answered:
-            call.save(update_fields=["status", "result"])
+            statements.save(call, "status", "result")
         self._unsaved, self._answered = [], []
 
     def turns(self) -> list[Turn]:
@@ -103,6 +110,16 @@ class Transcript:
             elif entry.calls or message.speaker != Speaker.MODEL:
                 turns.append(Turn("assistant", message.text, list(map(_exchange, entry.calls))))
         return turns
+
+
+@statements.query
+def _messages(conversation_id: UUID) -> QuerySet[Message]:
+    return Message.objects.filter(conversation=conversation_id)
+
+
+@statements.query
+def _calls(conversation_id: UUID) -> QuerySet[ToolCall]:
+    return ToolCall.objects.filter(message__conversation=conversation_id)
 
 
 def _dump(value: object) -> str:

@@ -39,7 +39,7 @@ class Work:
         return toolbox.of(self.spec)
 
     def load_approvals(self) -> None:
-        stored = Approval.objects.filter(run_id=self.run.pk).order_by("revision", "requested_at")
+        stored = sorted(runs.approvals_of(self.run.pk), key=lambda approval: approval.revision)
         self.approvals = {approval.call_id: approval for approval in stored}
 
     @contextmanager

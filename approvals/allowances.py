@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from approvals import gate, lifecycle, policy
+from approvals import gate, lifecycle, policy, statements
 from approvals.actors import Actor
 from approvals.decisions import check_note
 from approvals.errors import Conflict, NotAllowed
@@ -47,7 +47,7 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
     else:
         approval.use = Use.STARTED
         approval.charged = fresh.amount
-        approval.save(update_fields=["use", "charged"])
+        statements.save(approval, "use", "charged")
         lifecycle.announce(approval, "call.started", actor)
     return approval
 
@@ -113,7 +113,7 @@ def lose(approval_id: UUID) -> Approval:
     approval = lifecycle.lock(approval_id)
     if approval.use == Use.STARTED:
         approval.use = Use.UNKNOWN
-        approval.save(update_fields=["use"])
+        statements.save(approval, "use")
         lifecycle.announce(approval, "call.unknown", Actor.agent(approval.agent))
     return approval
 
@@ -158,10 +158,8 @@ def _lapse(approval: Approval, fresh: Quote) -> str:
 
 
 def _rivals(approval: Approval) -> list[Approval]:
-    if not approval.replaces:
-        return []
-    others = Approval.objects.filter(budget_id=approval.budget_id).exclude(pk=approval.pk)
-    return [other for other in others if set(other.replaces) & set(approval.replaces)]
+    others = lifecycle.history(approval.budget) if approval.replaces else []
+    return [one for one in others if one != approval and set(one.replaces) & set(approval.replaces)]
 
 
 def _withdraw_rivals(approval: Approval) -> None:
@@ -174,5 +172,5 @@ def _complete(
     approval: Approval, result: str, charged: Decimal | None, actor: Actor, note: str = ""
 ) -> None:
     approval.use, approval.result, approval.charged = Use.DONE, result, charged
-    approval.save(update_fields=["use", "result", "charged"])
+    statements.save(approval, "use", "result", "charged")
     lifecycle.announce(approval, "call.done", actor, note, charged=charged)

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 
+from approvals import statements
 from approvals.actors import Actor
 from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.money import PLACES
@@ -41,10 +42,10 @@ def record(
     if detail.note or detail.address or detail.user_agent:
         entry.detail_digest = detail_digest(entry, detail)
     entry.signature = signature(entry)
-    entry.save(force_insert=True)
+    statements.insert(entry)
     if entry.detail_digest:
         detail.entry = entry
-        detail.save(force_insert=True)
+        statements.insert(detail)
     return entry
 
 

@@ -1,7 +1,7 @@
 """The supervisor's brake and accelerator. They shape new verdicts; those already given stand."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.db import transaction
@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from approvals import audit
+from approvals import audit, statements
 from approvals.actors import Actor
 from approvals.models import Control, Role
 from approvals.money import Amount
@@ -40,7 +40,7 @@ class InForce:
 
 
 def in_force() -> InForce:
-    latest = {control.pauses: control for control in _active().order_by("pk")}
+    latest = {control.pauses: control for control in _in_force_at(timezone.now())}
     return InForce(pause=latest.get(True), override=latest.get(False))
 
 
@@ -81,8 +81,11 @@ def reserve(control_id: int, amount: Decimal) -> bool:
     return True
 
 
-def _active() -> QuerySet[Control]:
-    return Control.objects.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now()))
+def _active(now: datetime) -> QuerySet[Control]:
+    return Control.objects.filter(Q(ends_at=None) | Q(ends_at__gt=now)).order_by("pk")
+
+
+_in_force_at = statements.query(_active)
 
 
 def _begin(control: Control, actor: Actor) -> None:
@@ -94,4 +97,4 @@ def _begin(control: Control, actor: Actor) -> None:
 
 def _end(actor: Actor, *, pauses: bool) -> int:
     actor.require(Role.SUPERVISOR)
-    return _active().filter(pauses=pauses).update(ends_at=timezone.now())
+    return _active(timezone.now()).filter(pauses=pauses).update(ends_at=timezone.now())

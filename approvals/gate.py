@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import audit, controls, lifecycle, policy, signals, telemetry, verdicts
+from approvals import audit, controls, lifecycle, policy, signals, statements, telemetry, verdicts
 from approvals.actors import Actor
 from approvals.errors import Unavailable
 from approvals.models import Approval, Budget, Kind, Outcome, Use
@@ -48,8 +48,8 @@ class Refused:
 @transaction.atomic(savepoint=False)
 def request(call: Call, quote: Quote) -> Approval | Refused:
     """Allow the call, park it, or refuse it. Raises `Unavailable` if its offer cannot be held."""
-    budget = _lock_budget(call.agent, quote.subject)
-    history = _history(budget)
+    budget = lifecycle.lock_for_call(call.agent, quote.subject)
+    history = lifecycle.history(budget)
     actor = Actor.agent(call.agent)
     if reason := _repetition(call, quote, history):
         data = {"tool": call.tool, "arguments": call.arguments, "reason": reason}
@@ -98,7 +98,9 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
         raise Unavailable("It is too late for this offer.")
     is_new = approval._state.adding
     needs_consent = approval.asks_consent and not approval.consented
-    standing = _standing(approval.budget, _history(approval.budget) if history is None else history)
+    standing = _standing(
+        approval.budget, lifecycle.history(approval.budget) if history is None else history
+    )
     verdict = verdicts.assess(policy.current(), approval.tool, approval.quote, standing)
     if approval.rule in REVISED:
         verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
@@ -119,7 +121,10 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
         if not needs_consent:
             approval.requested_trace = telemetry.requested(approval)
         action = "consent.requested" if needs_consent else "approval.requested"
-    approval.save(force_insert=is_new)
+    if is_new:
+        statements.insert(approval)
+    else:
+        approval.save()
     if is_new and approval.is_pending:
         signals.held.send(Approval, approval=approval)
     lifecycle.announce(approval, action, actor)
@@ -128,16 +133,8 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
 def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
     """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
     budget = Budget.objects.filter(agent=agent, subject=subject).first()
-    standing = _standing(budget or Budget(), _history(budget) if budget else [])
+    standing = _standing(budget or Budget(), list(budget.approvals.all()) if budget else [])
     return [verdicts.assess(policy.current(), tool, quote, standing) for tool, quote in calls]
-
-
-def _lock_budget(agent: str, subject: str) -> Budget:
-    return Budget.objects.select_for_update().get_or_create(agent=agent, subject=subject)[0]
-
-
-def _history(budget: Budget) -> list[Approval]:
-    return list(Approval.objects.filter(budget=budget).defer("evidence", "facts", "result"))
 
 
 def _repetition(call: Call, quote: Quote, history: list[Approval]) -> str:

@@ -2,23 +2,52 @@
 
 from uuid import UUID
 
+from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit, controls, signals, telemetry
+from approvals import audit, controls, signals, statements, telemetry
 from approvals.actors import Actor
 from approvals.models import Approval, Budget, Kind, Outcome, Use
 
 
 def lock(approval_id: UUID) -> Approval:
     """The approval, read after its subject's lock was won."""
-    try:
-        owner = Approval.objects.filter(pk=approval_id).values("budget_id")
-        budget = Budget.objects.select_for_update().get(pk__in=owner)
-    except Budget.DoesNotExist:
-        raise Approval.DoesNotExist from None
-    approval = Approval.objects.get(pk=approval_id)
-    approval.budget = budget
+    if not (budgets := _lock_budget_of(approval_id)):
+        raise Approval.DoesNotExist
+    [approval] = _approval(approval_id)
+    approval.budget = budgets[0]
     return approval
+
+
+def lock_for_call(agent: str, subject: str) -> Budget:
+    """The subject's budget, made if need be, with one more call counted."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO approvals_budget (agent, subject, frozen, calls) "
+            "VALUES (%s, %s, false, 1) "
+            "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
+            "RETURNING id, frozen, calls",
+            [agent, subject],
+        )
+        pk, frozen, calls = cursor.fetchone()
+    return Budget(pk, agent=agent, subject=subject, frozen=bool(frozen), calls=calls)
+
+
+def history(budget: Budget) -> list[Approval]:
+    """The subject's approvals. With only one call, there is none that bears on it."""
+    return list(Approval.objects.filter(budget=budget)) if budget.calls > 1 else []
+
+
+@statements.query
+def _lock_budget_of(approval_id: UUID) -> QuerySet[Budget]:
+    owner = Approval.objects.filter(pk=approval_id).values("budget_id")
+    return Budget.objects.select_for_update().filter(pk__in=owner)
+
+
+@statements.query
+def _approval(approval_id: UUID) -> QuerySet[Approval]:
+    return Approval.objects.filter(pk=approval_id)
 
 
 def announce(approval: Approval, action: str, actor: Actor, note: str = "", **data: object) -> None:
@@ -32,7 +61,7 @@ def close(approval: Approval, outcome: Outcome, actor: Actor, note: str = "") ->
     approval.decided_at = timezone.now()
     approval.decided_by_id = actor.user_id
     approval.note = note
-    approval.save(update_fields=["outcome", "decided_at", "decided_by", "note"])
+    statements.save(approval, "outcome", "decided_at", "decided_by", "note")
     if outcome != Outcome.APPROVED:
         signals.released.send(Approval, approval=approval)
     if approval.kind != Kind.CONSENT:
@@ -44,7 +73,7 @@ def give_up(approval: Approval, why: str, actor: Actor, action: str = "call.fail
     """End an allowance that certainly bought nothing, and give back its room."""
     approval.use = Use.FAILED
     approval.result = why
-    approval.save(update_fields=["outcome", "use", "result"])
+    statements.save(approval, "outcome", "use", "result")
     if approval.cap_id and approval.amount:
         controls.reserve(approval.cap_id, -approval.amount)
     signals.released.send(Approval, approval=approval)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit
+from approvals import audit, statements
 from approvals.actors import Actor
 from approvals.models import Member, Token
 
@@ -47,14 +48,16 @@ def revoke_token(token: Token, *, actor: Actor) -> None:
 
 def bearer_of(secret: str) -> Actor | None:
     """Whom a token stands for, as long as they are active and still have its role."""
+    for token in _live_tokens(_digest(secret)):
+        if token.role in token.member.roles:
+            return replace(Actor.member(token.member), roles=frozenset({token.role}))
+    return None
+
+
+@statements.query
+def _live_tokens(digest: str) -> QuerySet[Token]:
     live = Token.objects.filter(revoked_at=None, member__user__is_active=True)
-    try:
-        token = live.select_related("member").get(digest=_digest(secret))
-    except Token.DoesNotExist:
-        return None
-    if token.role not in token.member.roles:
-        return None
-    return replace(Actor.member(token.member), roles=frozenset({token.role}))
+    return live.filter(digest=digest).select_related("member")
 
 
 def _digest(secret: str) -> str:

@@ -5,10 +5,13 @@ import time
 from collections import defaultdict
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from itertools import batched, chain
 from uuid import UUID
 
 from django.db import Error, close_old_connections
 from django.db.models import Model, QuerySet
+
+from approvals import statements
 
 LONGEST_SECONDS = 60
 POLL_SECONDS = 0.025
@@ -16,7 +19,7 @@ POLL_SECONDS = 0.025
 
 class Watch[Row: Model]:
     def __init__(self, ready: QuerySet[Row]) -> None:
-        self._ready = ready
+        self._ready = statements.query(lambda ids: ready.filter(pk__in=ids))
         self._waiters: dict[UUID, list[Future[Row]]] = defaultdict(list)
         self._lock = threading.Lock()
         self._is_polling = False
@@ -40,7 +43,7 @@ class Watch[Row: Model]:
     def _poll(self) -> None:
         while waiting := self._next_round():
             try:
-                for row in self._ready.filter(pk__in=waiting):
+                for row in chain.from_iterable(map(self._ready, map(list, batched(waiting, 50)))):
                     for waiter in waiting[row.pk]:
                         with suppress(InvalidStateError):
                             waiter.set_result(row)

@@ -45,6 +45,7 @@ class Budget(models.Model):
     agent = models.CharField(max_length=100)
     subject = models.CharField(max_length=200)
     frozen = models.BooleanField(default=False, help_text="A rejection stands.")
+    calls = models.PositiveIntegerField(default=0, help_text="The first has no history to read.")
 
     class Meta:
         constraints = [

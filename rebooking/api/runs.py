@@ -1,10 +1,12 @@
 from typing import Annotated
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Header, Router, Status
 
 from agent import runs
 from agent.models import Conversation, Run
+from approvals import statements
 from approvals.actors import STAFF
 from approvals.models import Role
 from rebooking.api.base import In, Request, Text, patience, row_id
@@ -34,7 +36,7 @@ def start_run(
     """
     request.auth.require(Role.CLIENT)
     conversation, ref = _conversation(request, body), names.reference(body.booking_ref or "")
-    if ref and not conversation.subject and not Booking.objects.filter(pk=ref).exists():
+    if ref and not conversation.subject and not _bookings(ref):
         raise Booking.DoesNotExist
     run = runs.send(conversation, body.message, subject=ref, key=key)
     response["Location"] = f"/runs/{run.pk}"
@@ -53,6 +55,11 @@ def get_run(request: Request, runId: str) -> RunOut:
         visible = visible.filter(conversation__client=request.auth.user_id)
     run = visible.get(pk=row_id(runId, Run.DoesNotExist))
     return run_shown(runs.AT_REST.wait(run.pk, patience(request)) or run)
+
+
+@statements.query
+def _bookings(ref: str) -> QuerySet[Booking]:
+    return Booking.objects.filter(pk=ref)
 
 
 def _conversation(request: Request, body: NewRun) -> Conversation:

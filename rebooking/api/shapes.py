@@ -4,7 +4,11 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
+from agent import runs
 from agent.models import Run, ToolCall
+from approvals import statements
 from approvals.models import Approval
 from rebooking.api.base import Number, Out
 from rebooking.travel import AGENT
@@ -65,10 +69,13 @@ class RunOut(Accepted):
     pending_approval: ApprovalOut | None
 
 
+@statements.query
+def _calls(run_id: UUID) -> QuerySet[ToolCall, tuple[str, str, datetime]]:
+    return ToolCall.objects.filter(message__run=run_id).values_list("tool", "arguments", "at")
+
+
 def run_shown(run: Run) -> RunOut:
-    stored = Approval.objects.filter(run_id=run.pk).order_by("requested_at", "revision")
-    approvals = [shown(approval) for approval in stored]
-    calls = ToolCall.objects.filter(message__run=run).values("tool", "arguments", "at")
+    approvals = [shown(approval) for approval in runs.approvals_of(run.pk)]
     pending = next((approval for approval in approvals if approval.outcome == "pending"), None)
     return RunOut(
         run_id=run.pk,
@@ -77,7 +84,9 @@ def run_shown(run: Run) -> RunOut:
         outcome=approvals[-1].outcome if approvals else None,
         reply=run.reply or None,
         error=run.error or None,
-        tool_calls=[CallOut(**call) for call in calls],
+        tool_calls=[
+            CallOut(tool=tool, arguments=given, at=at) for tool, given, at in _calls(run.pk)
+        ],
         approvals=approvals,
         pending_approval=pending,
     )

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import count
+from uuid import UUID
 
 import pytest
 from mcp.server.mcpserver import Context, MCPServer
@@ -82,7 +83,7 @@ def test_a_slow_pass_keeps_its_lease(demo, operator, settings):
     run_id = operator.say("Hello", "BK-1001")["runId"]
     settings.LEASE_SECONDS = 0.6
 
-    with leases.claim(run_id):
+    with leases.claim(UUID(run_id)):
         first = Run.objects.get().lease_until
         eventually(lambda: Run.objects.get().lease_until > first)
 

@@ -1,6 +1,7 @@
 """What goes through without a person, and what does not."""
 
 from functools import partial
+from uuid import UUID
 
 import pytest
 
@@ -57,7 +58,7 @@ def test_parallel_requests_share_the_limit(model, operator):
 
     model.afterwards = by_message
     started = [operator.say(text, "BK-1001")["runId"] for text in ("flight", "hotel")]
-    at_once(*(partial(runs.advance, run_id) for run_id in started))
+    at_once(*(partial(runs.advance, UUID(run_id)) for run_id in started))
 
     assert sorted(Approval.objects.values_list("outcome", flat=True)) == ["auto", "pending"]
     assert len(charges("BK-1001")) == 1

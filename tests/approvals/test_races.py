@@ -1,16 +1,17 @@
 import threading
+from contextlib import nullcontext
 from functools import partial
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
-from django.db.backends.sqlite3.base import DatabaseWrapper as SQLite
-from django.db.models import QuerySet
+from django.db import connection
 
 from agent import runs
 from agent.models import Run
-from approvals import decisions, expiry, gate
+from approvals import decisions, expiry, gate, lifecycle
 from approvals.errors import Conflict
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Budget
 from approvals.quotes import Quote
 from rebooking.travel.models import Change
 from tests.support.api import Api
@@ -68,9 +69,12 @@ def test_a_hundred_races_each_have_one_outcome_and_at_most_one_charge(race):
 
 
 def test_the_race_is_lost_without_the_lock(race, monkeypatch):
-    monkeypatch.setattr(QuerySet, "select_for_update", lambda rows, **_: rows)
-    # On SQLite the lock is the transaction, so there it is the transaction that has to go.
-    monkeypatch.setattr(SQLite, "_start_transaction_under_autocommit", lambda _: None)
+    if connection.vendor == "sqlite":  # There, the transaction is the lock.
+        monkeypatch.setattr(decisions, "transaction", SimpleNamespace(atomic=nullcontext))
+    else:
+        monkeypatch.setattr(
+            lifecycle, "_lock_budget_of", lambda pk: Budget.objects.filter(approvals=pk)
+        )
 
     assert any(len(race(number)[0]) > 1 for number in range(100))
 

@@ -1,0 +1,177 @@
+"""The statements that every run makes, written with the ORM and compiled to SQL only once.
+
+Building and compiling a queryset costs several times what running it does, and a run makes dozens.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, wraps
+from typing import Any, NamedTuple
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import FETCH_ONE, Expression, Field, Model, QuerySet, Value
+from django.db.models.query import get_related_populators
+from django.db.models.sql import UpdateQuery
+
+
+class Update(NamedTuple):
+    rows: QuerySet[Any]
+    values: Mapping[str, object]
+
+
+def query[**Given, Row](
+    build: Callable[Given, QuerySet[Any, Row]],
+) -> Callable[Given, list[Row]]:
+    """Make a function that returns a queryset, of models or a `values_list`, return its rows.
+
+    `build` runs once for each shape of its arguments. It gets None and booleans as they are, and
+    placeholders for other values and for the items of lists, so it can only pass those to the ORM.
+    It must read nothing else that changes, such as the clock.
+    """
+    return _compiled(build, _Select)
+
+
+def update[**Given](build: Callable[Given, Update]) -> Callable[Given, int]:
+    """Like `query`, for an UPDATE. Returns how many rows it changed."""
+    return _compiled(build, _Update)
+
+
+def insert[Row: Model](*rows: Row) -> None:
+    """`bulk_create`, for a few rows."""
+    if not rows:
+        return
+    connection, meta = connections[DEFAULT_DB_ALIAS], rows[0]._meta
+    sql, fields = _insert_sql(type(rows[0]), len(rows))
+    values = [f.get_db_prep_save(f.pre_save(row, True), connection) for row in rows for f in fields]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        if meta.auto_field:
+            # Ids are handed out in the order of the rows, but may be returned in any.
+            for row, (pk,) in zip(rows, sorted(cursor.fetchall()), strict=True):
+                row.pk = pk
+    for row in rows:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def save(row: Model, *names: str) -> None:
+    """`row.save(update_fields=names)`."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _save_sql(type(row), names)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            sql, [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields]
+        )
+
+
+@cache
+def _insert_sql(model: type[Model], count: int) -> tuple[str, list[Field[Any, Any]]]:
+    meta = model._meta
+    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    rows = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * count)
+    returning = f' RETURNING "{meta.pk.column}"' if meta.auto_field else ""
+    return f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {rows}{returning}', fields
+
+
+@cache
+def _save_sql(model: type[Model], names: tuple[str, ...]) -> tuple[str, list[Field[Any, Any]]]:
+    meta = model._meta
+    fields = [{field.name: field for field in meta.concrete_fields}[name] for name in names]
+    columns = ", ".join(f'"{field.column}" = %s' for field in fields)
+    sql = f'UPDATE "{meta.db_table}" SET {columns} WHERE "{meta.pk.column}" = %s'
+    return sql, [*fields, meta.pk]
+
+
+class _Slot(Expression):
+    """Stands in the SQL's parameters for the argument at `place`."""
+
+    def __init__(self, place: int, field: Field[Any, Any]) -> None:
+        super().__init__(field)
+        self.place = place
+
+    def as_sql(self, compiler: object, connection: object) -> tuple[str, tuple[Any]]:
+        return "%s", (self,)
+
+
+class _Statement:
+    sql: str
+    parameters: Sequence[Any]
+
+    def run(self, values: list[Any]) -> Any:
+        connection = connections[DEFAULT_DB_ALIAS]
+        parameters = [
+            one.output_field.get_db_prep_value(values[one.place], connection)
+            if type(one) is _Slot
+            else one
+            for one in self.parameters
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, parameters)
+            return self.read(cursor)
+
+    def read(self, cursor: Any) -> Any:
+        return cursor.rowcount
+
+
+class _Update(_Statement):
+    def __init__(self, wanted: Update) -> None:
+        change: Any = wanted.rows.query.chain(UpdateQuery)
+        change.add_update_values(wanted.values)
+        self.sql, self.parameters = change.get_compiler(DEFAULT_DB_ALIAS).as_sql()
+
+
+class _Select(_Statement):
+    def __init__(self, rows: Any) -> None:
+        self.compiler = compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
+        self.sql, self.parameters = compiler.as_sql()
+        columns = [column for column, *_ in compiler.select]
+        self.converters = compiler.get_converters(columns)
+        self.model: Any = None if rows._fields is not None else rows.model
+        if self.model:
+            self.names = [columns[at].target.attname for at in compiler.klass_info["select_fields"]]
+            self.related = get_related_populators(
+                compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS, FETCH_ONE
+            )
+
+    def read(self, cursor: Any) -> list[Any]:
+        rows = self.compiler.apply_converters(cursor.fetchall(), self.converters)
+        return list(map(self._instance if self.model else tuple, rows))
+
+    def _instance(self, row: Sequence[Any]) -> Model:
+        instance: Model = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
+        for related in self.related:
+            related.populate(row, instance)
+        return instance
+
+
+def _compiled(build: Callable[..., Any], kind: Callable[[Any], _Statement]) -> Callable[..., Any]:
+    statements: dict[object, _Statement] = {}
+
+    @wraps(build)
+    def run(*given: object, **named: object) -> Any:
+        values: list[object] = []
+        shape = (*named, *(_shape(one, values) for one in (*given, *named.values())))
+        if not (statement := statements.get(shape)):
+            slots = (_Slot(place, Value(value).output_field) for place, value in enumerate(values))
+            built = build(
+                *[_filled(one, slots) for one in given],
+                **{name: _filled(one, slots) for name, one in named.items()},
+            )
+            statement = statements[shape] = kind(built)
+        return statement.run(values)
+
+    return run
+
+
+def _shape(given: object, values: list[object]) -> object:
+    if given is None or isinstance(given, bool):
+        return given
+    if isinstance(given, list):
+        return tuple(_shape(item, values) for item in given)
+    values.append(given)
+    return type(given)
+
+
+def _filled(given: object, slots: Iterator[_Slot]) -> object:
+    if given is None or isinstance(given, bool):
+        return given
+    return [_filled(item, slots) for item in given] if isinstance(given, list) else next(slots)
