@@ -1,4 +1,5 @@
 import threading
+from collections import deque
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
@@ -45,10 +46,11 @@ def race(demo, model, operator, monkeypatch):
 
     racers = [expire, *(partial(answer, *pair) for pair in zip(ways, actors, strict=True))]
 
-    def once(number):
+    def once(number, among=slice(None)):
         approval = park(operator, model, booking=refs[number])
-        racers.append(racers.pop(0))
-        results = at_once(*(partial(racer, approval.pk) for racer in racers))
+        field = deque(racers[among])
+        field.rotate(number)
+        results = at_once(*(partial(racer, approval.pk) for racer in field))
         return [won for won in results if won], Approval.objects.get(pk=approval.pk)
 
     return once
@@ -76,7 +78,8 @@ def test_the_race_is_lost_without_the_lock(race, monkeypatch):
             lifecycle, "_lock_budget_of", lambda pk: Budget.objects.filter(approvals=pk)
         )
 
-    assert any(len(race(number)[0]) > 1 for number in range(100))
+    approvers = slice(1, 6)
+    assert any(len(race(number, approvers)[0]) > 1 for number in range(100))
 
 
 def test_a_decision_made_the_instant_the_request_appears_is_not_lost(
