@@ -2,13 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Literal
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
-from django.db import close_old_connections, transaction
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, close_old_connections, transaction
+
+if TYPE_CHECKING:
+    from agent.broker import Outbox
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +31,25 @@ _lock = threading.Lock()
 
 
 def submit(job: Job, row_id: UUID, lane: Lane) -> None:
-    """Run `job(row_id)` after the commit. In a process without pools, a server's poll will."""
-    transaction.on_commit(partial(_enqueue, job, row_id, lane), robust=True)
+    """Run `job(row_id)` after the commit. If the hint reaches nobody, a sweep makes up for it."""
+    hand_over = outbox().send if settings.REDIS_URL else run_here
+    transaction.on_commit(partial(hand_over, job, row_id, lane), robust=True)
+
+
+def remind(job: Job, due: Sequence[UUID], lane: Lane) -> None:
+    """Submit again whichever of a lane's due rows, oldest first, may have lost their hints."""
+    if not settings.REDIS_URL:
+        for row_id in due:
+            run_here(job, row_id, lane)
+    elif due:
+        outbox().top_up(job, due, lane)
+
+
+@cache
+def outbox() -> "Outbox":
+    from agent.broker import Outbox  # Loads Celery, which one machine never needs.
+
+    return Outbox()
 
 
 def start() -> None:
@@ -50,11 +71,13 @@ def stop() -> None:
     stopping.clear()
 
 
-def _enqueue(job: Job, row_id: UUID, lane: Lane) -> None:
+def run_here(job: Job, row_id: UUID, lane: Lane) -> Future[None] | None:
+    """Queue a job for this process's own pools, if it has any and the job is not queued yet."""
     with _lock:
-        if lane in _pools and (job, row_id, lane) not in _queued:
-            _queued.add((job, row_id, lane))
-            _pools[lane].submit(_run, job, row_id, lane)
+        if lane not in _pools or (job, row_id, lane) in _queued:
+            return None
+        _queued.add((job, row_id, lane))
+        return _pools[lane].submit(_run, job, row_id, lane)
 
 
 def _run(job: Job, row_id: UUID, lane: Lane) -> None:
@@ -62,6 +85,8 @@ def _run(job: Job, row_id: UUID, lane: Lane) -> None:
         _queued.discard((job, row_id, lane))
     try:
         job(row_id)
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("%s is waiting for the database: %s", row_id, type(error).__name__)
     except Exception:
         logger.exception("%s(%s) failed", job.__name__, row_id)
     finally:

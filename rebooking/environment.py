@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import Field, FilePath, HttpUrl, Json, PostgresDsn, ValidationError, model_validator
+from pydantic import (
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyNetwork,
+    Json,
+    PostgresDsn,
+    RedisDsn,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from approvals.money import Amount, Currency
@@ -30,6 +40,7 @@ class Environment(BaseSettings):
     DATA_DIR: Path = Path("var")
     DATABASE_URL: PostgresDsn | None = None
     DATABASE_POOL_SIZE: int = Field(10, ge=2)
+    REDIS_URL: RedisDsn | None = None
     SECRET_KEY: Key | None = None
     AUDIT_KEY: Key | None = None
     SITE_URL: HttpUrl | None = None
@@ -82,6 +93,15 @@ class Environment(BaseSettings):
         targets = [*(target for _, target in self.NOTIFY), *self.ESCALATE_TO]
         if not self.EMAIL_URL and not all(map(is_url, targets)):
             raise ValueError("EMAIL_URL must be set when NOTIFY or ESCALATE_TO has an address")
+        return self
+
+    @model_validator(mode="after")
+    def rows_are_shared(self) -> Self:
+        if self.REDIS_URL and not self.DATABASE_URL:
+            raise ValueError(
+                "REDIS_URL needs DATABASE_URL, because machines cannot share a SQLite file. "
+                "Set both, or unset REDIS_URL to run on one machine"
+            )
         return self
 
     @model_validator(mode="after")

@@ -1,10 +1,9 @@
-"""One process that serves pages and, on the same event loop, runs passes and sweeps."""
+"""One process that serves pages and, without Redis, also runs passes and sweeps."""
 
-import signal
 import socket
 from collections.abc import Callable
-from functools import partial
-from threading import Event, Thread
+from contextlib import ExitStack
+from threading import Event
 
 import anyio
 import uvicorn
@@ -12,22 +11,17 @@ from anyio.from_thread import BlockingPortal
 from django.conf import settings
 from django.urls import get_resolver
 
-from agent import dispatch, portal, runs, spec, toolbox
-from rebooking import loops, sweeper
-from rebooking.live.hints import AuditWatch
-from rebooking.telemetry import gauges
-
-POLL_SECONDS = 0.5
+from agent import dispatch, portal
+from rebooking import background
 
 
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     # uvicorn raises the signal again once it has stopped, which would cut our own shutdown short.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
-    anyio.run(_serve, listener, on_ready, backend_options={"use_uvloop": True})
+    stop = background.stop_signal()
+    anyio.run(_serve, listener, on_ready, stop, backend_options={"use_uvloop": True})
 
 
-async def _serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
+async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Event) -> None:
     config = uvicorn.Config(
         "rebooking.asgi:application",
         lifespan="off",
@@ -36,39 +30,24 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         server_header=False,
         timeout_graceful_shutdown=10,
     )
-    background = Background()
+    started = ExitStack()
     async with BlockingPortal() as loop:
         portal.attach(loop)
-        await anyio.to_thread.run_sync(background.start)
         try:
+            await anyio.to_thread.run_sync(_start, started)
+            config.load()
             on_ready()
-            await uvicorn.Server(config).serve([listener])
+            if not stop.is_set():
+                await uvicorn.Server(config).serve([listener])
         finally:
-            await anyio.to_thread.run_sync(background.stop)
+            await anyio.to_thread.run_sync(started.close)
 
 
-class Background:
-    def __init__(self) -> None:
-        self._stop = Event()
-        steps: list[tuple[Callable[[], object], float]] = [
-            (runs.submit_due, POLL_SECONDS),
-            (AuditWatch().look, POLL_SECONDS),
-            (partial(sweeper.sweep, self._stop), sweeper.SECONDS),
-        ]
-        self._threads = [Thread(target=loops.repeat, args=(*step, self._stop)) for step in steps]
-
-    def start(self) -> None:
-        get_resolver().check()  # Loads every view now, and not for the first visitor.
-        for name in settings.AGENTS:
-            toolbox.of(spec.get(name))
-        dispatch.start()
-        gauges.start()
-        for thread in self._threads:
-            thread.start()
-
-    def stop(self) -> None:
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
-        dispatch.stop()
-        portal.resources.close()
+def _start(started: ExitStack) -> None:
+    started.callback(portal.resources.close)
+    get_resolver().check()  # Loads every view now, and not for the first visitor.
+    if settings.REDIS_URL:
+        dispatch.outbox()
+    else:
+        started.enter_context(background.working())
+        started.enter_context(background.sweeping())

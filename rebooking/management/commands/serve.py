@@ -11,7 +11,7 @@ from rebooking.management.base import DatabaseCommand
 
 
 class Command(DatabaseCommand):
-    help = "Migrate and serve. It also runs passes and sweeps."
+    help = "Migrate and serve. Without REDIS_URL it also runs passes and sweeps."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")

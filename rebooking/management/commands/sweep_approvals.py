@@ -1,12 +1,10 @@
-import signal
 from argparse import ArgumentParser
-from functools import partial
-from threading import Event
 from typing import Any
 
-from rebooking import loops, sweeper
+from django.db import connections
+
+from rebooking import background, sweeper
 from rebooking.management.base import DatabaseCommand
-from rebooking.telemetry import gauges
 
 
 class Command(DatabaseCommand):
@@ -19,8 +17,9 @@ class Command(DatabaseCommand):
         if once:
             sweeper.sweep()
             return
-        stop = Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
-        gauges.start()
-        loops.repeat(partial(sweeper.sweep, stop), sweeper.SECONDS, stop)
+        stop = background.stop_signal()
+        connections.close_all()
+        with background.sweeping():
+            self.stdout.write("Sweeping")
+            self.stdout.flush()
+            stop.wait()

@@ -1,0 +1,136 @@
+"""Hints between machines: Celery carries them over Redis to some worker's own thread pools."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from celery import Celery
+from celery.platforms import EX_OK
+from celery.worker import state
+from django.conf import settings
+from django.utils.module_loading import import_string
+from kombu.messaging import Producer
+
+from agent import dispatch
+from agent.dispatch import Job, Lane
+
+logger = logging.getLogger(__name__)
+
+TASK = "rebooking.hint"
+TIMEOUT_SECONDS = 2
+
+
+def _app() -> Celery:
+    app = Celery("rebooking", broker=settings.REDIS_URL, fixups=[], set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_enable_remote_control=False,
+        worker_prefetch_multiplier=0,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "global_keyprefix": "rebooking:",
+            "ack_emulation": False,  # The rows say what is due, so Redis need not keep copies.
+            "priority_steps": [0],
+            "max_retries": 0,
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+        },
+    )
+    return app
+
+
+class Outbox:
+    """Sends from a thread of its own, so that no request or pass ever waits for Redis."""
+
+    def __init__(self) -> None:
+        self._app = _app()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="outbox")
+        self._producer: Producer | None = None
+        self._failures = 0
+        self._is_failing = False
+
+    def send(self, job: Job, row_id: UUID, lane: Lane) -> None:
+        self._later(partial(self._send, job, [row_id], lane))
+
+    def top_up(self, job: Job, due: Sequence[UUID], lane: Lane) -> None:
+        """Send only as many as the queue is short of. Those longest overdue are the lost ones."""
+
+        def send_missing(producer: Producer) -> None:
+            queued = self._app.amqp.queues[lane](producer.channel).queue_declare().message_count
+            self._send(job, due[: max(len(due) - queued, 0)], lane, producer)
+
+        self._later(send_missing)
+
+    def _send(self, job: Job, row_ids: Sequence[UUID], lane: Lane, producer: Producer) -> None:
+        name = f"{job.__module__}.{job.__name__}"
+        for row_id in row_ids:
+            self._app.send_task(
+                TASK, (name, str(row_id)), queue=lane, producer=producer, ignore_result=True
+            )
+
+    def _later(self, step: Callable[[Producer], None]) -> None:
+        self._thread.submit(self._try, step, self._failures)
+
+    def _try(self, step: Callable[[Producer], None], failures: int) -> None:
+        if failures < self._failures:
+            return  # It was queued behind a failure, and would only wait for the same one.
+        try:
+            self._producer = self._producer or self._app.amqp.Producer(
+                self._app.connection_for_write()
+            )
+            step(self._producer)
+            self._is_failing = False
+        except Exception as error:
+            if not self._is_failing:
+                logger.warning("Redis is not answering, so work waits: %s", type(error).__name__)
+            self._is_failing = True
+            self._failures += 1
+            if self._producer:
+                self._producer.connection.collect()
+            self._producer = None
+
+
+@contextmanager
+def receiving(on_ready: Callable[[Lane], object]) -> Iterator[Callable[[], bool]]:
+    """Feed this process's pools. Yields a test of whether every lane is still being fed."""
+    threads = [
+        threading.Thread(target=_consume, args=(lane, on_ready), name=f"inbox {lane}", daemon=True)
+        for lane in dispatch.THREADS
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield lambda: all(thread.is_alive() for thread in threads)
+    finally:
+        state.should_stop = EX_OK
+
+
+def _consume(lane: Lane, on_ready: Callable[[Lane], object]) -> None:
+    """A Celery worker for one lane. It leaves hints to other machines while its pool is busy."""
+    app: Any = _app()
+    app.set_current()
+    spare_threads = threading.Semaphore(dispatch.THREADS[lane] - 1)
+
+    def take(name: str, row_id: str) -> None:
+        if future := dispatch.run_here(import_string(name), UUID(row_id), lane):
+            future.add_done_callback(lambda _: spare_threads.release())
+            spare_threads.acquire()
+
+    app.task(take, name=TASK, shared=False, lazy=False)
+    app.WorkController(
+        queues=[lane],
+        pool_cls="solo",
+        use_eventloop=False,  # Celery has one event loop in a process, and lanes cannot share it.
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        ready_callback=lambda consumer: on_ready(lane),
+    ).start()

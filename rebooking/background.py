@@ -1,0 +1,56 @@
+"""What a process does besides serving pages: passes and deliveries, and steps on a timer."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Event, Thread
+
+from django.conf import settings
+
+from agent import dispatch, runs, spec, toolbox
+from rebooking import loops, sweeper
+from rebooking.live.hints import AuditWatch
+from rebooking.telemetry import gauges
+
+POLL_SECONDS = 0.5
+
+
+def stop_signal() -> Event:
+    """An event that SIGTERM and Ctrl-C set, in place of ending the process."""
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    for name in settings.AGENTS:
+        toolbox.of(spec.get(name))
+    dispatch.start()
+    try:
+        yield
+    finally:
+        dispatch.stop()
+
+
+@contextmanager
+def sweeping() -> Iterator[None]:
+    stop = Event()
+    steps = [
+        # On a timer of its own, because a sweep with much to expire takes a while.
+        (runs.submit_due, POLL_SECONDS),
+        (AuditWatch().look, POLL_SECONDS),
+        (partial(sweeper.sweep, stop), sweeper.SECONDS),
+    ]
+    threads = [Thread(target=loops.repeat, args=(*step, stop)) for step in steps]
+    gauges.start()
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
