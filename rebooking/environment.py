@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import (
+    BeforeValidator,
     Field,
     FilePath,
     HttpUrl,
@@ -20,7 +21,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from approvals.money import Amount, Currency
 from approvals.policy import Seconds
@@ -30,6 +31,9 @@ from rebooking.notifications.config import MailServer, QueueTargets, Sender, Tar
 Minutes = Annotated[int, Field(ge=0, le=24 * 60)]
 Hours = Annotated[int, Field(ge=0, le=30 * 24)]
 Key = Annotated[str, Field(min_length=16)]
+Networks = Annotated[
+    list[IPvAnyNetwork], NoDecode, BeforeValidator(lambda text: text.replace(",", " ").split())
+]
 ApiKey = Annotated[str, Field(pattern=r"^[!-~]*$")]
 ProviderName = Literal["builtin", "ollama", "openai"]
 
@@ -44,6 +48,9 @@ class Environment(BaseSettings):
     SECRET_KEY: Key | None = None
     AUDIT_KEY: Key | None = None
     SITE_URL: HttpUrl | None = None
+    TRUSTED_PROXIES: Networks = Field([], validate_default=False)
+    MAX_QUEUED_RUNS: int = Field(2000, ge=1)
+    RUNS_PER_MINUTE: int = Field(12_000, ge=1)
     DEMO_PASSWORD: str | None = None
 
     LLM_PROVIDER: ProviderName = "builtin"

@@ -26,7 +26,8 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
         "rebooking.asgi:application",
         lifespan="off",
         log_config=None,
-        proxy_headers=False,
+        proxy_headers=bool(settings.TRUSTED_PROXIES),
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
         server_header=False,
         timeout_graceful_shutdown=10,
     )

@@ -30,6 +30,8 @@ POLICY_FILE = env.POLICY_FILE
 AGENTS = {"rebooking": "rebooking.travel.spec.SPEC"}
 RUN_TIMEOUT_SECONDS = env.RUN_TIMEOUT_SECONDS
 LEASE_SECONDS = env.LEASE_SECONDS
+MAX_QUEUED_RUNS = env.MAX_QUEUED_RUNS
+RUNS_PER_MINUTE = env.RUNS_PER_MINUTE
 LLM_PROVIDER = env.LLM_PROVIDER
 LLM_MODEL = env.LLM_MODEL
 LLM_FALLBACK_PROVIDER = env.LLM_FALLBACK_PROVIDER
@@ -86,11 +88,15 @@ LOGGING = {
 
 DATABASES: dict[str, Any]
 if env.DATABASE_URL:
-    DATABASES = {"default": dj_database_url.parse(str(env.DATABASE_URL))}
-    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
-        "min_size": 1,
-        "max_size": env.DATABASE_POOL_SIZE,
-        "timeout": 10,
+    DATABASES = {"default": dj_database_url.parse(str(env.DATABASE_URL), "rebooking.postgres")}
+    DATABASES["default"]["OPTIONS"] = {
+        # A server that vanishes without closing its connections is given up on in seconds.
+        "connect_timeout": 3,
+        "tcp_user_timeout": 10_000,
+        "keepalives_idle": 10,
+        "keepalives_interval": 2,
+        **DATABASES["default"].get("OPTIONS", {}),
+        "pool": {"min_size": 1, "max_size": env.DATABASE_POOL_SIZE},
     }
 else:
     DATABASES = {
@@ -126,7 +132,15 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if env.SITE_URL:
     ALLOWED_HOSTS.append(str(env.SITE_URL.host))
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+TRUSTED_PROXIES = [str(network) for network in env.TRUSTED_PROXIES]
+if SITE_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_REDIRECT_EXEMPT = ["^health$"]
+    # Believed from anyone, or an unlisted proxy would be redirected for ever. Whoever forges it
+    # only spares their own request the redirect.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 SECURE_CSP = {
     "default-src": [CSP.SELF],
     "base-uri": [CSP.NONE],

@@ -28,6 +28,11 @@ class Command(DatabaseCommand):
             name = f"[{name}]" if ":" in name else name
             settings.SITE_URL = f"http://{name}:{listener.getsockname()[1]}"
             settings.ALLOWED_HOSTS.append(name)
+        if settings.SECURE_SSL_REDIRECT and not settings.TRUSTED_PROXIES:
+            self.stderr.write(
+                "Set TRUSTED_PROXIES to the address of the proxy that provides https. Until then, "
+                "the audit log and the sign-in throttles see every visitor as that proxy."
+            )
         self.prepare(**options)
         connections.close_all()
         server.serve(listener, self._announce)
