@@ -170,10 +170,9 @@ def submit_due() -> None:
     preset = Exists(Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET))
     is_new = Q(waits_for_model=True) | Q(~preset, passes=0)
     # Apart, so that no backlog for the model can crowd a purchase out of the batch.
-    for run_id in due.exclude(is_new).values_list("pk", flat=True)[:1000]:
-        submit(run_id, "resume")
-    for run_id in due.filter(is_new).values_list("pk", flat=True)[:1000]:
-        submit(run_id, "new")
+    ids = due.values_list("pk", flat=True)
+    dispatch.remind(resume, list(ids.exclude(is_new)[:1000]), "resume")
+    dispatch.remind(advance, list(ids.filter(is_new)[:1000]), "new")
 
 
 def submit(run_id: UUID, lane: dispatch.Lane) -> None:

@@ -33,8 +33,7 @@ def submit_due() -> None:
     if settings.MAILERS or settings.NOTIFY or settings.ESCALATE_TO:
         taken = Route.objects.filter(free_at__gt=timezone.now()).values("pk")
         due = _due().exclude(route_id__in=taken)
-        for route_id in due.values_list("route_id", flat=True).distinct():
-            submit(route_id)
+        dispatch.remind(deliver, list(due.values_list("route_id", flat=True).distinct()), "deliver")
 
 
 def deliver(route_id: UUID) -> None:
