@@ -23,6 +23,7 @@ from approvals.models import AuditDetail, AuditEntry
 from approvals.money import money
 
 PAGE = 50
+TONES = {"pending": "warning", "approved": "success", "rejected": "error", "auto": "info"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Line:
     @property
     def amount(self) -> str:
         return "" if self.entry.amount is None else money(self.entry.amount, self.entry.currency)
+
+    @property
+    def tone(self) -> str:
+        return TONES.get(self.entry.outcome, "")
 
     @property
     def arguments(self) -> str:
@@ -160,5 +165,6 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
     def _page(
         self, request: HttpRequest, name: str, title: str, status: int = 200, **context: Any
     ) -> HttpResponse:
-        context = {**self.admin_site.each_context(request), "title": title, **context}
+        context |= self.admin_site.each_context(request)
+        context |= {"title": title, "is_nav_sidebar_enabled": False}  # The table needs the width.
         return render(request, f"admin/audit/{name}.html", context, status=status)

@@ -3,9 +3,11 @@
 from typing import Any
 
 from django import forms
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth import admin as auth
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
+from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from pydantic import TypeAdapter, ValidationError
@@ -16,6 +18,7 @@ from approvals.models import Member, Role
 from approvals.policy import Queue
 
 FLAGS = ("is_active", "is_staff", "is_superuser")
+NEVER_GRANTED = "^(add|change|delete)_auditentry$|^delete_(user|token)$"
 
 
 class QueuesField(forms.CharField):
@@ -54,6 +57,14 @@ class RightsInline(admin.StackedInline[Member, User]):
     can_delete = False
     verbose_name = verbose_name_plural = "rights at the gate"
 
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True  # To whoever may see the user's page.
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("auth.change_user")
+
+    has_add_permission = has_change_permission
+
 
 class UserAdmin(auth.UserAdmin[User]):
     inlines = [RightsInline]
@@ -65,6 +76,18 @@ class UserAdmin(auth.UserAdmin[User]):
     list_display = ["username", "email", "roles", "queues", "member__ceiling", *FLAGS]
     list_filter = FLAGS
     list_select_related = ["member"]
+    filter_horizontal = []
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        # Only what opens a page here, as check boxes: Django's two-list picker fails WCAG.
+        shown = filter(self.admin_site.is_registered, apps.get_models())
+        types = ContentType.objects.get_for_models(*shown).values()
+        useful = Permission.objects.filter(content_type__in=types).select_related("content_type")
+        return db_field.formfield(
+            queryset=useful.exclude(codename__regex=NEVER_GRANTED),
+            widget=forms.CheckboxSelectMultiple,
+            help_text="For staff.",
+        )
 
     def roles(self, user: User) -> str:
         return ", ".join(user.member.roles)

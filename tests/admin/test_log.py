@@ -137,3 +137,11 @@ def test_the_chains_status(decided, auditor, clock):
     page = auditor.get(LOG).text
     assert "The newest seal does not hold" in page
     assert page.count("Altered") == 1
+
+
+def test_a_trace_id_links_to_the_viewer(auditor, settings):
+    settings.TRACE_URL = "https://traces.example.com/{trace_id}"
+    entry = AuditEntry.objects.create(data="{}", trace_id="ab" * 16, run_id=uuid4())
+
+    for path in (f"{entry.pk}/change/", f"run/{entry.run_id}/"):
+        assert f'href="https://traces.example.com/{"ab" * 16}"' in auditor.get(LOG + path).text

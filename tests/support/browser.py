@@ -15,6 +15,8 @@ from tests.support.processes import missing
 PHONE = {"width": 320, "height": 640}
 DESKTOP = {"width": 1280, "height": 800}
 WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+# To preload an imported style sheet, axe would inline it, which the CSP forbids.
+AXE = {"runOnly": WCAG, "resultTypes": ["violations"], "preload": False}
 # Chromium logs every refusal and lost connection, which tests bring about on purpose.
 NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to", "htmx:", "Response Status")
 
@@ -79,7 +81,7 @@ def check_accessible(page):
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
         page.set_viewport_size(viewport)
         assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
-        found = _axe().run(page, options={"runOnly": WCAG, "resultTypes": ["violations"]})
+        found = _axe().run(page, options=AXE)
         assert not found.violations_count, found.generate_report()
 
 
