@@ -9,7 +9,7 @@ from django.db import transaction
 from approvals import audit, guards, people
 from approvals.actors import COMMAND
 from approvals.models import AuditEntry, Member, Role
-from rebooking import environment
+from rebooking import crowd, environment
 from rebooking.travel import demo as travel
 from rebooking.travel.models import Flight, Hotel
 
@@ -60,6 +60,7 @@ def _seed() -> None:
         )
     audit.record(CREATED, COMMAND)
     travel.seed()
+    crowd.seed()
     for name, role in USERS.items():
         is_admin = name == "admin"
         user = User.objects.create(

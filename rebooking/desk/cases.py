@@ -48,7 +48,7 @@ def ask_for_person(conversation: Conversation, *, actor: Actor = TRAVELLER) -> C
 @transaction.atomic
 def claim(case_id: UUID, *, actor: Actor, holder_id: int | None = None) -> None:
     """Take a case, from nobody or from the `holder_id` that the actor saw on it."""
-    case = _lock(case_id, actor)
+    case = lock(case_id, actor)
     if case.claimed_by and case.claimed_by_id not in (holder_id, actor.user_id):
         raise Conflict(f"{case.claimed_by} claimed this case first.")
     case.claimed_by_id = actor.user_id
@@ -58,7 +58,7 @@ def claim(case_id: UUID, *, actor: Actor, holder_id: int | None = None) -> None:
 
 @transaction.atomic
 def release(case_id: UUID, *, actor: Actor) -> None:
-    case = _lock(case_id, actor)
+    case = lock(case_id, actor)
     if case.claimed_by_id != actor.user_id:
         raise Conflict("This case is not yours to give back.")
     case.claimed_by = None
@@ -71,7 +71,7 @@ def close(case_id: UUID, *, actor: Actor, note: str = "") -> None:
     """A person has dealt with it, which also lifts any rejection of its subject."""
     case = visible(actor).get(pk=case_id)
     decisions.lift(case.agent, case.subject, actor=actor, note=note)
-    case = _lock(case_id, actor)
+    case = lock(case_id, actor)
     if case.causes.filter(approval__use=Use.UNKNOWN).exists():
         raise Conflict("First say whether the call with an unknown result was carried out.")
     _close(case, actor, note)
@@ -145,7 +145,7 @@ def _departure(agent: str, subject: str) -> datetime | None:
     return journey.remaining[0].flight.departs if journey else None
 
 
-def _lock(case_id: UUID, actor: Actor) -> Case:
+def lock(case_id: UUID, actor: Actor) -> Case:
     actor.require(*DECIDERS)
     case = visible(actor).select_for_update().get(pk=case_id)
     if case.closed_at:

@@ -51,6 +51,10 @@ class Case(models.Model):
     def __str__(self) -> str:
         return f"case for {self.key}"
 
+    @property
+    def summary(self) -> str:
+        return ", ".join(dict.fromkeys(map(str, self.causes.all()))).capitalize()
+
 
 class Cause(models.Model):
     """One reason why a case is open."""

@@ -1,6 +1,14 @@
 from django.urls import path
 
-from rebooking.desk import first
+from rebooking.desk.views import case, case_list, decision, insights, order, queue, several
 
 app_name = "desk"
-urlpatterns = [path("", first.queue, name="queue")]
+urlpatterns = [
+    path("", queue.page, name="queue"),
+    path("approvals/<uuid:approval_id>/", decision.page, name="approval"),
+    path("several/", several.page, name="several"),
+    path("cases/", case_list.page, name="cases"),
+    path("cases/<uuid:case_id>/", case.page, name="case"),
+    path("cases/<uuid:case_id>/book/", order.page, name="order"),
+    path("insights/", insights.page, name="insights"),
+]

@@ -45,7 +45,7 @@ live.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
   setTimeout(() => {
     isFetching = false;
     if (isStale) refetch();
-  }, Math.min(performance.now() - startedAt, 2000));
+  }, Math.max(live.dataset.rest, Math.min(performance.now() - startedAt, 2000)));
 });
 
 function schedulePoll() {

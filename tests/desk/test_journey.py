@@ -17,6 +17,7 @@ def test_a_request_appears_and_is_approved(demo, model, operator, reviewer, serv
     expect(page.get_by_text("Nothing waiting")).to_be_visible()
 
     park(operator, model)
-    page.get_by_role("button", name="Approve and rebook for $620").click(timeout=8000)
+    page.get_by_role("link", name="Jonas Lindqvist").click()
+    page.get_by_role("button", name="Approve and rebook for $620").click()
 
     assert eventually(charges) == [620]

@@ -1,9 +1,10 @@
 from argparse import ArgumentParser
+from threading import Thread
 from typing import Any
 
 from django.conf import settings
 
-from rebooking import demo
+from rebooking import crowd, demo
 from rebooking.management.commands import serve
 from rebooking.travel.demo import BOOKINGS
 
@@ -31,3 +32,7 @@ class Command(serve.Command):
             f"Password    {self.password}\n"
             f"{super().welcome()}"
         )
+
+    def _announce(self) -> None:
+        super()._announce()
+        Thread(target=crowd.arrive, daemon=True).start()

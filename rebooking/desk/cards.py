@@ -1,0 +1,160 @@
+"""An approval in the desk's words. One from an agent that has no bookings is shown as it is."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from approvals.actors import Actor
+from approvals.errors import Forbidden
+from approvals.models import Approval, Kind, Outcome, Use
+from approvals.money import money
+from rebooking.travel import AGENT, wording
+
+
+class State(NamedTuple):
+    words: str
+    tone: str
+
+
+class Action(NamedTuple):
+    icon: str
+    noun: str
+    verb: str
+    done: str
+    gone: str
+
+
+ACTIONS = {
+    "rebook": Action("plane", "Rebook", "rebook", "Rebooked", "the seat had gone"),
+    "add_hotel": Action("bed", "Hotel", "book the hotel", "Hotel booked", "the room had gone"),
+}
+CLOSED = {
+    Outcome.REJECTED: State("Rejected", "error"),
+    Outcome.EXPIRED: State("Expired", "warning"),
+    Outcome.MODIFIED: State("Swapped", ""),
+    Outcome.WITHDRAWN: State("Withdrawn", ""),
+}
+
+
+@dataclass
+class Card:
+    approval: Approval
+    viewers: Iterable[str] = ()
+
+    @cached_property
+    def is_travel(self) -> bool:
+        return self.approval.agent == AGENT and self.approval.tool in ACTIONS
+
+    @cached_property
+    def travel(self) -> dict[str, Any]:
+        """The evidence and facts of a travel quote. Other agents' keys may mean anything."""
+        return {**self.approval.evidence, **self.approval.facts} if self.is_travel else {}
+
+    @property
+    def who(self) -> str:
+        return str(self.travel.get("traveller") or self.approval.subject)
+
+    @cached_property
+    def action(self) -> Action:
+        tool = self.approval.tool
+        other = Action("tool", tool, f"run {tool}", "Carried out", "it was not carried out")
+        return ACTIONS[tool] if self.is_travel else other
+
+    @property
+    def what(self) -> str:
+        if legs := self.travel.get("legs"):
+            return " + ".join(leg["number"] for leg in legs)
+        if nights := self.travel.get("nights"):
+            return f"at {self.travel['airport']}, {wording.count(nights, 'night')}"
+        return self.approval.offer_id
+
+    @property
+    def effect(self) -> str:
+        """What the approve button says."""
+        approval = self.approval
+        amount = approval.amount
+        price = "" if amount is None else f" for {money(amount, approval.currency)}"
+        if approval.needs_two and approval.first_approved_by_id is None:
+            return f"Give the first of two approvals{price}"
+        return f"Approve and {self.action.verb}{price}"
+
+    @cached_property
+    def is_open(self) -> bool:
+        return self.approval.is_pending and not self.approval.is_overdue
+
+    @cached_property
+    def state(self) -> State:
+        approval = self.approval
+        if approval.is_overdue:
+            return CLOSED[Outcome.EXPIRED]
+        if approval.is_pending:
+            if approval.kind == Kind.CONSENT:
+                return State("Waiting for the traveller", "")
+            second = "a second approval" if approval.first_approved_by_id else "a decision"
+            return State(f"Waiting for {second}", "info")
+        if closed := CLOSED.get(Outcome(approval.outcome)):
+            return closed
+        allowed = "Approved" if approval.outcome == Outcome.APPROVED else "Allowed"
+        match approval.use:
+            case Use.DONE:
+                return State(self.action.done, "success")
+            case Use.FAILED:
+                return State(f"{allowed}, but {self.action.gone}", "warning")
+            case Use.UNKNOWN:
+                return State(f"{allowed}, result unknown", "warning")
+            case _:
+                return State(allowed, "info")
+
+    @property
+    def arguments(self) -> str:
+        return json.dumps(self.approval.arguments, indent=2, ensure_ascii=False)
+
+    @property
+    def particulars(self) -> dict[str, list[tuple[str, str]]]:
+        """Whatever the quote holds, for a request that has no trips to compare."""
+        approval = self.approval
+        parts = {"Arguments": approval.arguments, "Facts": approval.facts}
+        parts["Evidence"] = approval.evidence
+        return {
+            title: [(name.replace("_", " "), _plain(value)) for name, value in part.items()]
+            for title, part in parts.items()
+            if part
+        }
+
+
+class Rights(NamedTuple):
+    may_decide: bool
+    obstacle: str
+    """Why the actor cannot approve it, if they cannot."""
+
+
+def rights(actor: Actor, approval: Approval) -> Rights:
+    may_decide = False
+    try:
+        actor.check_may_decide(approval)
+        may_decide = True
+        actor.check_ceiling(approval.amount, approval.currency)
+    except Forbidden as refusal:
+        return Rights(may_decide, str(refusal))
+    is_repeat = approval.first_approved_by_id == actor.user_id
+    return Rights(True, "You have approved this. It needs a second person." if is_repeat else "")
+
+
+def total(amounts: Iterable[tuple[Decimal | None, str]]) -> str:
+    """`$1,240 + €95 + 1 with no price`, since currencies cannot be added."""
+    sums: dict[str, Decimal] = {}
+    unpriced = 0
+    for amount, currency in amounts:
+        if amount is None:
+            unpriced += 1
+        else:
+            sums[currency] = sums.get(currency, Decimal(0)) + amount
+    parts = [money(amount, currency) for currency, amount in sums.items()]
+    return " + ".join([*parts, f"{unpriced} with no price"] if unpriced else parts)
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

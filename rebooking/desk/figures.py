@@ -1,0 +1,145 @@
+"""The numbers behind the insights page, for what was decided in a recent span of time."""
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db.models import Case, Count, F, Q, QuerySet, Sum, When
+from django.utils import timezone
+
+from approvals import policy
+from approvals.models import Approval, Kind, Outcome, Use
+from rebooking.desk.cards import total
+from rebooking.desk.charts import Chart, Series
+
+
+class Span(NamedTuple):
+    label: str
+    steps: int
+    size: int
+    unit: str
+
+    @property
+    def step(self) -> timedelta:
+        return timedelta(**{{"min": "minutes", "h": "hours", "d": "days"}[self.unit]: self.size})
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{ago * self.size} {self.unit} ago" for ago in range(self.steps, 0, -1)]
+
+
+SPANS = {
+    "hour": Span("Last hour", 20, 3, "min"),
+    "day": Span("24 hours", 24, 1, "h"),
+    "week": Span("7 days", 28, 6, "h"),
+    "month": Span("30 days", 30, 1, "d"),
+}
+OUTCOMES = {
+    Outcome.AUTO: ("Automatic", "info"),
+    Outcome.APPROVED: ("Approved", "success"),
+    Outcome.REJECTED: ("Rejected", "error"),
+    Outcome.EXPIRED: ("Expired", "warning"),
+}
+WAITS = {30: "< 30 s", 60: "< 1 min", 120: "< 2 min", 300: "< 5 min", 600: "< 10 min"}
+ANSWERED = (Outcome.APPROVED, Outcome.REJECTED, Outcome.MODIFIED)
+
+
+class Load(NamedTuple):
+    name: str
+    approved: int
+    rejected: int
+    swapped: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    decided: int
+    unaided: int
+    expired: int
+    spend: str
+    median_wait: str
+    slow_wait: str
+    outcomes: Chart
+    spending: Chart
+    waits: Chart
+    loads: list[Load]
+
+
+def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
+    start = timezone.now() - span.steps * span.step
+    # A consent that lapsed never reached the desk.
+    recent = approvals.filter(decided_at__gte=start).exclude(kind=Kind.CONSENT)
+    ends = [When(decided_at__lt=start + n * span.step, then=n - 1) for n in range(1, span.steps)]
+    groups = (
+        recent.filter(outcome__in=OUTCOMES)
+        .values_list(Case(*ends, default=span.steps - 1), "outcome", "currency")
+        .annotate(Count("pk"), spent=Sum("charged", filter=Q(use=Use.DONE)))
+    )
+
+    currency = policy.current().limit.currency
+    counts = {outcome: [Decimal(0)] * span.steps for outcome in map(str, OUTCOMES)}
+    spends = {outcome: [Decimal(0)] * span.steps for outcome in map(str, list(OUTCOMES)[:2])}
+    for step, outcome, unit, number, spent in groups:
+        counts[outcome][step] += number
+        if spent and unit == currency:
+            spends[outcome][step] += spent
+
+    answered = recent.filter(outcome__in=ANSWERED)
+    waits = _waits(answered)
+    return Figures(
+        decided=int(sum(map(sum, counts.values()))),
+        unaided=int(sum(counts[Outcome.AUTO])),
+        expired=int(sum(counts[Outcome.EXPIRED])),
+        spend=total((spent, unit) for _, _, unit, _, spent in groups if spent),
+        median_wait=_percentile(waits, 50),
+        slow_wait=_percentile(waits, 90),
+        outcomes=Chart(span.labels, _by_outcome(counts)),
+        spending=Chart(span.labels, _by_outcome(spends), currency),
+        waits=_histogram(waits),
+        loads=_loads(answered),
+    )
+
+
+def _by_outcome(values: dict[str, list[Decimal]]) -> list[Series]:
+    return [Series(*OUTCOMES[Outcome(outcome)], steps) for outcome, steps in values.items()]
+
+
+def _waits(answered: QuerySet[Approval]) -> list[float]:
+    lengths = answered.values_list(F("decided_at") - F("waiting_since"), flat=True)
+    return sorted(length.total_seconds() for length in lengths if length is not None)
+
+
+def _percentile(waits: list[float], percent: int) -> str:
+    """By nearest rank."""
+    if not waits:
+        return ""
+    minutes, seconds = divmod(round(waits[-(-len(waits) * percent // 100) - 1]), 60)
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def _histogram(waits: list[float]) -> Chart:
+    edges, labels = list(WAITS), [*WAITS.values(), "Longer"]
+    counts = Counter(bisect_right(edges, wait) for wait in waits)
+    return Chart(
+        labels, [Series("Answers", "info", [Decimal(counts[n]) for n in range(len(labels))])]
+    )
+
+
+def _loads(answered: QuerySet[Approval]) -> list[Load]:
+    """The first of two approvals is work too."""
+    work: Counter[tuple[str, str]] = Counter()
+    last = answered.values_list("decided_by__username", "outcome").annotate(number=Count("pk"))
+    for name, outcome, number in last:
+        work[name, outcome] += number
+    shared = answered.filter(first_approved_by__isnull=False)
+    for name, number in shared.values_list("first_approved_by__username").annotate(Count("pk")):
+        work[name, Outcome.APPROVED] += number
+    loads = []
+    for name in sorted({name for name, _ in work if name}):
+        approved, rejected, swapped = (work[name, outcome] for outcome in ANSWERED)
+        loads.append(Load(name, approved, rejected, swapped, approved + rejected + swapped))
+    return sorted(loads, key=lambda load: -load.total)

@@ -1,0 +1,108 @@
+"""What a reviewer does for a traveller from a case: book through the gate, and write to them."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db import transaction
+
+from agent import runs
+from agent.models import Conversation, Message, Speaker, ToolCall
+from agent.prompts import Proposal
+from approvals import decisions, gate
+from approvals.actors import DECIDERS, Actor
+from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
+from approvals.models import Approval, Use
+from approvals.quotes import Json, Quote
+from rebooking.desk import cases
+from rebooking.desk.models import Case
+from rebooking.travel import pricing
+
+
+@dataclass
+class Order:
+    case: Case
+    tool: str
+    arguments: Json
+
+    @cached_property
+    def quote(self) -> Quote:
+        quote = pricing.quote(self.tool, self.arguments)
+        if quote.amount is None:
+            raise Unavailable("Our records have no such offer.")
+        return quote
+
+    @property
+    def terms(self) -> str:
+        """Stands for the price and the facts that the reviewer is shown."""
+        shown = self.quote.model_dump_json(include={"amount", "currency", "facts", "replaces"})
+        return hashlib.sha256(shown.encode()).hexdigest()
+
+
+@transaction.atomic
+def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval:
+    """An ordinary run, whose consent and approval commit with its request.
+
+    It is left in the queue if the reviewer may not approve it, or not alone.
+    """
+    case = order.case
+    actor.require(*DECIDERS)
+    decisions.check_note(note)
+    if case.closed_at:
+        raise Conflict("This case is already closed.")
+    if terms != order.terms:
+        raise Conflict("The price or the times changed while you were looking. Check them again.")
+
+    conversation = Conversation(
+        agent=case.agent, subject=case.subject, client_id=actor.user_id, asks_consent=True
+    )
+    preset = Proposal(order.tool, order.arguments)
+    run = runs.send(conversation, f"Book {order.quote.evidence['summary']}.", preset=preset)
+    # Nobody is named as having asked, since a reviewer on a case acts on their own authority.
+    call = gate.Call(
+        agent=case.agent,
+        tool=order.tool,
+        arguments=order.arguments,
+        id=ToolCall.objects.get(message__run=run).pk,
+        run_id=run.pk,
+        asks_consent=True,
+    )
+    asked = gate.request(call, order.quote)
+    if isinstance(asked, gate.Refused):
+        raise Conflict(asked.reason)
+    # The request holds the subject's lock, so a double click's twin has committed by now.
+    if (twin := under_way(order)) and twin.pk != asked.pk:
+        raise Conflict("This has already been asked for.")
+    cases.record("case.ordered", case, actor, note, approval=asked.pk)
+    approval = decisions.consent(asked.pk, actor=actor)
+    if approval.is_pending:
+        with suppress(Forbidden):
+            approval = decisions.approve(approval.pk, actor=actor, note=note)
+    return approval
+
+
+def under_way(order: Order) -> Approval | None:
+    """The first request for this same call that may yet be, or is being, carried out."""
+    same = Approval.objects.filter(agent=order.case.agent, subject=order.case.subject)
+    for approval in same.filter(tool=order.tool).order_by("requested_at"):
+        is_live = approval.is_usable or approval.use == Use.STARTED or approval.is_pending
+        if is_live and not approval.is_overdue and approval.arguments == order.arguments:
+            return approval
+    return None
+
+
+@transaction.atomic
+def write(case: Case, text: str, *, actor: Actor, key: str = "") -> None:
+    """The words appear in the traveller's chat. Sending a `key` again adds nothing."""
+    case = cases.lock(case.pk, actor)
+    if not cases.trip_of(case.agent, case.subject):
+        raise Invalid("This case has no booking, so there is nobody to write to.")
+    digest = hashlib.sha256(f"{case.pk} {key} {text}".encode()).hexdigest() if key else ""
+    if Message.objects.exclude(key="").filter(key=digest).exists():
+        return
+    chats = {"agent": case.agent, "subject": case.subject, "client": None, "asks_consent": True}
+    chat = Conversation.objects.filter(**chats).order_by("created_at").last()
+    chat = chat or Conversation.objects.create(**chats)
+    message = chat.messages.create(speaker=Speaker.STAFF, text=text, key=digest)
+    cases.record("case.written", case, actor, message=message.pk)

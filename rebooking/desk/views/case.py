@@ -1,0 +1,117 @@
+from uuid import UUID, uuid4
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agent import runs
+from agent.models import Message
+from approvals import allowances, decisions
+from approvals.actors import Actor
+from approvals.errors import Invalid, Refusal
+from approvals.models import AuditEntry, Budget
+from rebooking.desk import cases, history, offers, orders
+from rebooking.desk.cards import Card
+from rebooking.desk.models import Case
+from rebooking.desk.views.base import cleaned, show, staff_page, written
+from rebooking.travel import wording
+from rebooking.travel.search import Wishes
+from rebooking.travel.trips import Trip
+
+
+class Search(forms.Form):
+    cheapest = forms.BooleanField(required=False)
+    day = forms.DateField(required=False)
+    flight = forms.CharField(required=False, max_length=64)
+    any_cabin = forms.BooleanField(required=False)
+
+
+class Words(forms.Form):
+    text = forms.CharField(label="Message", max_length=runs.MESSAGE_LENGTH)
+    key = forms.CharField(required=False, max_length=64)
+
+
+class Step(forms.Form):
+    do = forms.CharField(label="Action")
+    holder = forms.IntegerField(required=False)
+    approval = forms.UUIDField(required=False)
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
+    mine = cases.visible(actor).select_related("claimed_by", "closed_by")
+    case, refusal, wishes = mine.get(pk=case_id), None, Wishes()
+    try:
+        if request.method == "POST":
+            return _act(request, actor, case)
+        given = cleaned(Search(request.GET))
+        wishes = Wishes("cheapest" if given.pop("cheapest") else "earliest", **given)
+    except Refusal as caught:
+        case, refusal = mine.get(pk=case_id), caught
+
+    causes = list(case.causes.select_related("approval__decided_by", "run"))
+    if case.subject:
+        said = Message.objects.filter(
+            conversation__agent=case.agent, conversation__subject=case.subject
+        )
+        entries = AuditEntry.objects.filter(subject=case.subject)
+    else:
+        said = Message.objects.filter(conversation=UUID(case.key))
+        entries = AuditEntry.objects.filter(
+            subject="", at__gte=case.opened_at, data__contains=str(case.pk)
+        )
+    past = history.decisions_on(case.agent, case.subject)
+    trip = cases.trip_of(case.agent, case.subject)
+    context = {
+        "case": case,
+        "causes": [(cause, cause.approval and Card(cause.approval)) for cause in causes],
+        "is_frozen": Budget.objects.filter(
+            agent=case.agent, subject=case.subject, frozen=True
+        ).exists(),
+        "spent": history.spent(past),
+        "earlier": past,
+        "transcript": history.transcript(said),
+        "timeline": history.timeline(entries),
+        "wishes": wishes,
+        "key": uuid4(),
+        "message_length": runs.MESSAGE_LENGTH,
+        "note": written(request),
+        "text": written(request, "text"),
+        **(_travel(case, trip, wishes) if trip else {}),
+    }
+    return show(request, actor, "case", context, refusal)
+
+
+def _travel(case: Case, trip: Trip, wishes: Wishes) -> dict[str, object]:
+    is_open = case.closed_at is None
+    return {
+        "trip": trip,
+        "legs": [wording.booked_leg(leg.flight) for leg in trip.legs],
+        "flights": offers.flights_for(trip, wishes, size=5) if is_open else [],
+        "hotels": offers.hotels_for(trip) if is_open else [],
+    }
+
+
+def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
+    step, note = cleaned(Step(request.POST)), written(request)
+    match step["do"]:
+        case "claim":
+            cases.claim(case.pk, actor=actor, holder_id=step["holder"])
+        case "release":
+            cases.release(case.pk, actor=actor)
+        case "write":
+            words = Words({"text": written(request, "text"), "key": written(request, "key")})
+            orders.write(case, actor=actor, **cleaned(words))
+            messages.success(request, "Sent to the traveller.", extra_tags=f"text-{case.pk}")
+        case "happened" | "did_not_happen" as finding if step["approval"]:
+            allowances.settle(step["approval"], happened=finding == "happened", actor=actor)
+        case "lift":
+            decisions.lift(case.agent, case.subject, actor=actor, note=note)
+        case "close":
+            cases.close(case.pk, actor=actor, note=note)
+            messages.success(request, "The case is closed.", extra_tags=str(case.pk))
+            return redirect("desk:cases")
+        case _:
+            raise Invalid("Choose what to do with this case.")
+    return redirect("desk:case", case.pk)

@@ -1,0 +1,68 @@
+"""How the desk is doing, with the supervisor's brake beside it."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from approvals import controls, decisions, policy
+from approvals.actors import Actor
+from approvals.errors import Invalid, Refusal
+from approvals.models import Role
+from approvals.money import DIGITS, PLACES
+from rebooking.desk import figures
+from rebooking.desk.views.base import cleaned, show, staff_page, written
+from rebooking.live import hints
+
+WEEK = 7 * 24 * 60
+SWITCHES = {"pause": controls.pause, "resume": controls.resume, "end": controls.end_override}
+
+
+class Override(forms.Form):
+    limit = forms.DecimalField(
+        required=False, min_value=0, max_digits=DIGITS, decimal_places=PLACES
+    )
+    cap = forms.DecimalField(required=False, min_value=0, max_digits=DIGITS, decimal_places=PLACES)
+    deadline = forms.IntegerField(required=False, min_value=1, max_value=WEEK)
+    duration = forms.IntegerField(min_value=1, max_value=WEEK)
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    refusal = None
+    if request.method == "POST":
+        try:
+            _act(request, actor)
+        except Refusal as caught:
+            refusal = caught
+        else:
+            hints.changed()
+            return redirect(request.get_full_path())
+
+    span = figures.SPANS.get(request.GET.get("span", ""), figures.SPANS["day"])
+    context = {
+        "spans": figures.SPANS,
+        "span": span,
+        "figures": figures.gather(actor.visible(), span),
+        "policy": policy.current(),
+        "supervises": actor.has(Role.SUPERVISOR),
+    }
+    return show(request, actor, "insights", context, refusal)
+
+
+def _act(request: HttpRequest, actor: Actor) -> None:
+    actor.require(Role.SUPERVISOR)
+    note = written(request)
+    decisions.check_note(note)
+    if switch := SWITCHES.get(request.POST.get("do", "")):
+        switch(actor=actor, note=note)
+        return
+    given = cleaned(Override(request.POST))
+    if all(given[name] is None for name in ("limit", "cap", "deadline")):
+        raise Invalid("Give a limit, a cap or a deadline.")
+    wanted = controls.Override(
+        duration_seconds=given["duration"] * 60,
+        deadline_seconds=given["deadline"] and given["deadline"] * 60,
+        limit=given["limit"],
+        cap=given["cap"],
+    )
+    controls.override(wanted, actor=actor, note=note)

@@ -1,0 +1,71 @@
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from approvals import policy
+from approvals.actors import Actor
+from approvals.models import Approval, Role
+from rebooking.desk import presence
+from rebooking.desk.cards import ACTIONS, Card
+from rebooking.desk.views.base import ListFilters, page_of, show, staff_page, waiting
+
+VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
+
+
+class Filters(ListFilters):
+    view = forms.ChoiceField(required=False, choices=VIEWS)
+    tool = forms.CharField(label="Action", required=False, max_length=200)
+    queue = forms.CharField(required=False, max_length=50)
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters, refusal = Filters(request.GET).read()
+    found = page_of(_matching(actor, filters), filters.get("page"))
+    viewers = presence.others_on([approval.pk for approval in found.rows], actor)
+    rules = policy.current()
+    tools = [name for name in rules.tools if not rules.is_free(name)]
+    context = {
+        "filters": filters,
+        "is_filtered": any(filters.get(name) for name in ("q", "tool", "queue", "page")),
+        "views": VIEWS,
+        "tools": {name: ACTIONS[name].noun if name in ACTIONS else name for name in tools},
+        "queues": _queues(actor),
+        "page": found,
+        "cards": [Card(approval, viewers.get(approval.pk, ())) for approval in found.rows],
+    }
+    return show(request, actor, "queue", context, refusal)
+
+
+def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
+    if filters.get("view") == "decided":
+        found = actor.visible().filter(decided_at__isnull=False).order_by("-decided_at")
+    else:
+        found = waiting(actor).order_by("expires_at", "pk")
+    if filters.get("view") == "mine":
+        found = found.exclude(first_approved_by=actor.user_id).exclude(requested_by=actor.user_id)
+        if actor.ceiling is not None:
+            found = found.filter(
+                amount__lte=actor.ceiling, currency=policy.current().limit.currency
+            )
+    for word in filters.get("q", "").split()[:5]:
+        found = found.filter(
+            Q(subject__icontains=word)
+            | Q(offer_id__icontains=word)
+            | Q(evidence__traveller__icontains=word)
+            | Q(evidence__route__icontains=word.replace("-", "–"))
+            | Q(evidence__summary__icontains=word)
+        )
+    exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
+    return found.filter(**exact).defer("result", "origin_trace", "requested_trace", "replaces")
+
+
+def _queues(actor: Actor) -> list[str]:
+    if not actor.has(Role.SUPERVISOR, Role.AUDITOR):
+        return sorted(actor.queues)
+    rules = policy.current()
+    routed = [tool.queue for tool in rules.tools.values()]
+    routed += [threshold.queue for tool in rules.tools.values() for threshold in tool.thresholds]
+    return sorted({rules.queue, *filter(None, routed)})
