@@ -75,7 +75,7 @@ TELEMETRY_SIGNALS = otel.signals
 CAPTURE_MESSAGE_CONTENT = otel.captures_content
 TELEMETRY_PREFIX = env.TELEMETRY_PREFIX
 TRACE_URL = env.TRACE_URL
-LOGGING = {
+LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
@@ -83,6 +83,9 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
 }
+if "logs" in TELEMETRY_SIGNALS:
+    LOGGING["handlers"]["otlp"] = {"class": "rebooking.telemetry.logs.Handler"}
+    LOGGING["root"]["handlers"].append("otlp")
 
 # Database
 

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from threading import Event, Thread
 
 from django.conf import settings
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Q
 from django.utils import timezone
 from opentelemetry.metrics import Meter
 
@@ -19,7 +19,6 @@ from rebooking.telemetry import variables
 from rebooking.telemetry.models import Pulse
 
 NOTE_SECONDS = 10
-UNFINISHED = (Use.UNUSED, Use.STARTED, Use.UNKNOWN)
 
 _next_note = 0.0
 
@@ -43,29 +42,35 @@ def start() -> None:
 
 
 def _report(meter: Meter, send: Callable[[], object], seconds: float) -> None:
-    if not _take_turn(seconds):
+    if not take_turn(seconds):
         return
 
     def gauge(name: str, unit: str, value: float, labels: dict[str, str] | None = None) -> None:
         meter.create_gauge(named(f"agent.{name}"), unit).set(value, labels)
 
-    waiting = Approval.objects.filter(outcome=Outcome.PENDING, kind=Kind.REVIEW)
-    queue = waiting.aggregate(count=Count("pk"), oldest=Min("waiting_since"))
-    outstanding = Approval.objects.filter(outcome__in=ALLOWED, use__in=UNFINISHED)
-    uses = dict(outstanding.values_list("use").annotate(calls=Count("*")))
-    # Where no sweep has ever run, the age counts from the first report.
-    sweep, _ = Pulse.objects.get_or_create(name="sweep")
-    now = timezone.now()
+    def age(since: datetime | None) -> float:
+        return max(0.0, (timezone.now() - since).total_seconds()) if since else 0.0
 
-    gauge("approval.pending", "{approval}", queue["count"])
-    gauge("approval.pending.age", "s", (now - (queue["oldest"] or now)).total_seconds())
-    for use in UNFINISHED:
-        gauge("approval.outstanding", "{call}", uses.get(use, 0), {named("approval.use"): str(use)})
-    gauge("sweep.age", "s", (now - sweep.at).total_seconds())
+    waiting = Approval.objects.filter(outcome=Outcome.PENDING, kind=Kind.REVIEW)
+    found = waiting.aggregate(count=Count("*"), oldest=Min("waiting_since"))
+    gauge("approval.pending", "{approval}", found["count"])
+    gauge("approval.pending.age", "s", age(found["oldest"]))
+
+    for use in (Use.UNUSED, Use.STARTED, Use.UNKNOWN):
+        outstanding = Approval.objects.filter(outcome__in=ALLOWED, use=use)
+        # Without a run, the caller is elsewhere and may take as long as it likes.
+        oldest = Min("decided_at", filter=Q(run_id__isnull=False))
+        found = outstanding.aggregate(count=Count("*"), oldest=oldest)
+        labels = {named("approval.use"): str(use)}
+        gauge("approval.outstanding", "{call}", found["count"], labels)
+        gauge("approval.outstanding.age", "s", age(found["oldest"]), labels)
+
+    # Where no sweep has ever run, the age counts from the first report.
+    gauge("sweep.age", "s", age(Pulse.objects.get_or_create(name="sweep")[0].at))
     send()
 
 
-def _take_turn(seconds: float) -> bool:
+def take_turn(seconds: float) -> bool:
     now = timezone.now()
     due = Pulse.objects.filter(name="report", at__lte=now - timedelta(seconds=seconds))
     return bool(due.update(at=now)) or Pulse.objects.get_or_create(name="report")[1]

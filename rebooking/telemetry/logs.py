@@ -4,7 +4,7 @@ import logging
 import traceback
 
 from django.http import HttpRequest
-from opentelemetry._logs import LoggerProvider, SeverityNumber
+from opentelemetry._logs import SeverityNumber, get_logger
 
 from rebooking.telemetry.privacy import is_ours, route_of
 
@@ -12,9 +12,8 @@ SEVERITIES = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 
 
 class Handler(logging.Handler):
-    def __init__(self, provider: LoggerProvider) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._provider = provider
         # A failure to export must not make more to export.
         self.addFilter(lambda record: not record.name.startswith(("opentelemetry", "urllib3")))
 
@@ -38,7 +37,7 @@ class Handler(logging.Handler):
             )
         severity = SEVERITIES.get(record.levelname, record.levelname)
         withheld = f"{record.name} logged a message. Its text is in the process's own output."
-        self._provider.get_logger(record.name).emit(
+        get_logger(record.name).emit(
             timestamp=int(record.created * 1e9),
             severity_number=SeverityNumber.__members__.get(severity),
             severity_text=severity,

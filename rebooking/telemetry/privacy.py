@@ -7,9 +7,10 @@ from django.http import HttpRequest
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
-from opentelemetry.trace import Status
+from opentelemetry.trace import SpanKind, Status, StatusCode
 
 OUR_PACKAGES = ("agent", "approvals", "rebooking")
+REFUSALS = range(400, 500)
 HARMLESS = frozenset(
     {
         "error.type",
@@ -50,7 +51,10 @@ def _discreet(span: ReadableSpan) -> ReadableSpan:
     if span.instrumentation_scope and is_ours(span.instrumentation_scope.name):
         return span
     attributes = {key: value for key, value in (span.attributes or {}).items() if key in HARMLESS}
-    for event in span.events:
+    status = span.status.status_code
+    if span.kind == SpanKind.SERVER and attributes.get("http.response.status_code") in REFUSALS:
+        status = StatusCode.UNSET  # Django raises its 403s and 404s, which are no failures.
+    for event in span.events if status == StatusCode.ERROR else ():
         if kind := (event.attributes or {}).get("exception.type"):
             attributes["error.type"] = kind
     return ReadableSpan(
@@ -61,7 +65,7 @@ def _discreet(span: ReadableSpan) -> ReadableSpan:
         attributes,
         links=span.links,
         kind=span.kind,
-        status=Status(span.status.status_code),
+        status=Status(status),
         start_time=span.start_time,
         end_time=span.end_time,
         instrumentation_scope=span.instrumentation_scope,

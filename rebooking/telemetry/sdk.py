@@ -1,16 +1,17 @@
 """Starting the SDK, and flushing it when the process ends."""
 
 import atexit
-import logging
 import math
 import os
 import time
 from collections.abc import Callable, Collection
 from threading import Event, Thread
 
+from django.conf import settings
 from django.db.backends.signals import connection_created
 from django.http import HttpRequest, HttpResponse
 from opentelemetry import metrics, trace
+from opentelemetry._logs import set_logger_provider
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.instrumentation.django import DjangoInstrumentor
@@ -23,7 +24,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from rebooking.telemetry import database, logs, privacy, sampling, variables
+from rebooking.telemetry import database, privacy, sampling, variables
 
 FLUSH_SECONDS = 3
 OF_ONE_PROCESS = ("service.instance.", "host.", "process.", "container.", "k8s.pod.", "k8s.node.")
@@ -34,7 +35,12 @@ def start(signals: Collection[str]) -> None:
         os.environ.setdefault(name, value)
     starters = {"traces": _traces, "metrics": _metrics, "logs": _logs}
     _at_exit([starters[signal](_resource()) for signal in signals])
-    DjangoInstrumentor().instrument(response_hook=_name_by_route, excluded_urls="/health$")
+    DjangoInstrumentor().instrument(
+        response_hook=_name_by_route,
+        excluded_urls="/health$",
+        # Its middleware is synchronous. Innermost, it spares all the others their thread hops.
+        middleware_position=len(settings.MIDDLEWARE),
+    )
     HTTPXClientInstrumentor().instrument(meter_provider=metrics.NoOpMeterProvider())
 
 
@@ -74,7 +80,7 @@ def _metrics(resource: Resource) -> Callable[[], object]:
 def _logs(resource: Resource) -> Callable[[], object]:
     provider = LoggerProvider(resource, shutdown_on_exit=False)
     provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
-    logging.getLogger().addHandler(logs.Handler(provider))
+    set_logger_provider(provider)
     return provider.shutdown
 
 
