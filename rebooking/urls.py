@@ -3,10 +3,12 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from rebooking.api.root import api
+from rebooking.travel.views import download_changes
 
 urlpatterns = [
     path("accounts/login/", LoginView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("desk/changes.csv", download_changes, name="download-changes"),
     path("desk/", include("rebooking.desk.urls")),
     path("admin/", admin.site.urls),
     path("", api.urls),

@@ -20,14 +20,14 @@ class ImportCommand(DatabaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="Check it, and change nothing.")
         parser.add_argument("--encoding", default="utf-8", help="Of a CSV file, if not UTF-8.")
         parser.set_defaults(as_of="", date_order="")
-        if "counted_at" in self.kind.fields:
+        if "as_of" in self.kind.options:
             parser.add_argument(
                 "--as-of",
                 metavar="TIME",
                 default="",
                 help="The file already counts our sales up to this time, as in 2027-01-31T18:05Z.",
             )
-        if "departs" in self.kind.fields:
+        if "date_order" in self.kind.options:
             parser.add_argument(
                 "--date-order", choices=times.ORDERS, help="How to read dates such as 03/04/2027."
             )
@@ -42,7 +42,9 @@ class ImportCommand(DatabaseCommand):
             raise CommandError(f"Nothing was imported from {file}.\n{error}") from None
         if dry_run:
             self.stdout.write("This is a dry run: nothing was imported.")
-        self.stdout.write("\n".join(report.lines))
+        for note in report.notes:
+            self.stdout.write(note)
+        self.stdout.write(f"{report.added} added, {report.updated} updated")
 
     def _load(self, file: Path, options: loading.Options, dry_run: bool) -> loading.Report:
         tables.check_size(file.stat().st_size)

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db.models import Model
 
-from rebooking.travel import names
+from rebooking.travel import airports, names
 from rebooking.travel.imports import legs, staging
 from rebooking.travel.imports.cells import ID_SEPARATORS, Cells, Fault
 from rebooking.travel.models import Booking, Flight, Hotel
@@ -30,7 +30,10 @@ class Kind:
     """The file's columns, the id first."""
     optional: ClassVar[list[str]]
     fields: ClassVar[list[str]]
-    """The model's columns, in the order that `read` gives them."""
+    """The model's columns, in the same order."""
+
+    options: ClassVar[list[str]] = []
+    """Which of `as_of` and `date_order` it takes."""
 
     def __init__(self, as_of: datetime | None = None) -> None:
         self.as_of = as_of
@@ -41,6 +44,10 @@ class Kind:
 
     def read(self, cells: Cells) -> Row:
         raise NotImplementedError
+
+    def shown(self, row: Row) -> dict[str, object]:
+        """What `read` made of a row, for a preview."""
+        return dict(zip(self.required + self.optional, row, strict=False))
 
     def fallbacks(self) -> dict[str, str]:
         """SQL for the fields that a row may leave out, where `old` is the record that we have."""
@@ -67,6 +74,7 @@ class Flights(Kind):
     required = ["flight_id", *_alike]
     optional = ["currency", "cabin", "scheduled_departs"]
     fields = ["id", *_alike, *optional, "counted_at"]
+    options = ["as_of", "date_order"]
 
     def read(self, cells: Cells) -> Row:
         flight_id, number = cells.id("flight_id", 64), cells.text("number", 20)
@@ -87,6 +95,14 @@ class Flights(Kind):
         seats = cells.count("seats", 0, MAX_STOCK)
         return *route, seats, *cells.price(), cells.cabin(), planned, self.as_of
 
+    def shown(self, row: Row) -> dict[str, object]:
+        shown = super().shown(row)
+        for name, moment in shown.items():
+            if isinstance(moment, datetime):
+                airport = str(shown["destination" if name == "arrives" else "origin"])
+                shown[name] = f"{airports.local(moment, airport):%d %b %Y %H:%M %Z}"
+        return shown
+
     def fallbacks(self) -> dict[str, str]:
         return super().fallbacks() | {
             "cabin": "old.cabin, 'economy'",
@@ -99,6 +115,7 @@ class Hotels(Kind):
     required = ["hotel_id", "name", "airport", "rooms", "price"]
     optional = ["currency"]
     fields = ["id", *required[1:], *optional, "counted_at"]
+    options = ["as_of"]
 
     def read(self, cells: Cells) -> Row:
         hotel = cells.text("hotel_id", 64), cells.text("name", 200), cells.airport("airport")
@@ -112,7 +129,6 @@ class Bookings(Kind):
     fields = ["ref", *required[1:-1], *optional]
 
     def read(self, cells: Cells) -> Row:
-        """The fields, and then the flights' ids."""
         if len(ref := names.reference(cells.id("booking_ref", 32))) > 32:
             raise cells.fault("booking_ref", "is longer than 32 characters in capitals")
         name = cells.text("surname", 200), cells.text("given_name", 200, required=False)
@@ -122,7 +138,7 @@ class Bookings(Kind):
             except ValidationError:
                 raise cells.fault("email", "is not an email address") from None
         passengers = cells.count("passengers", 1, MAX_PARTY)
-        return ref, *name, email, passengers, cells.cabin(), self._flight_ids(cells)
+        return ref, *name, email, passengers, self._flight_ids(cells), cells.cabin()
 
     def fallbacks(self) -> dict[str, str]:
         return {"cabin": "old.cabin, ''"}
@@ -134,8 +150,8 @@ class Bookings(Kind):
             yield
 
     def stage(self, rows: Sequence[Row]) -> None:
-        super().stage([row[:-1] for row in rows])
-        legs.stage({str(row[0]): str(row[-1]).split() for row in rows})
+        super().stage([(*booking, cabin) for *booking, _, cabin in rows])
+        legs.stage({str(ref): str(ids).split() for ref, *_, ids, _ in rows})
 
     def drop_unchanged(self) -> int:
         staging.index("staged_leg", "booking_id", "position", "flight_id")

@@ -17,6 +17,7 @@ from rebooking.travel.imports.cells import Cells, Fault
 from rebooking.travel.imports.kinds import KINDS, Kind, Row
 
 MAX_FAULTS = 50
+SAMPLE = 8
 CLOCK_DRIFT = timedelta(minutes=5)
 
 Progress = Callable[[int, int], object]
@@ -34,15 +35,8 @@ class Options:
 class Report:
     added: int
     updated: int
-    changed: int
-    """Of the updated rows, those that differed from our records."""
     notes: list[str]
-
-    @property
-    def lines(self) -> list[str]:
-        differences = [f"Known rows that differ from our records: {self.changed}."]
-        total = f"{self.added} added, {self.updated} updated"
-        return [*self.notes, *(differences if self.updated else []), total]
+    sample: list[dict[str, object]]
 
 
 def load(
@@ -59,21 +53,24 @@ def load(
     table = tables.find(content, kind.required, options.encoding)
     with staging.roomy_cache(), kind.staged():
         total = 0
+        sample: list[dict[str, object]] = []
         for rows in batched(_checked(kind, table, options), 5000):
             kind.stage(rows)
+            sample = sample or [kind.shown(row) for row in rows[:SAMPLE]]
             total += len(rows)
             progress(total, max(total, table.size))
         del table  # A workbook holds all of its cells in memory.
         staging.index("staged", kind.fields[0])
         known = kind.merge.count_known()
-        report = Report(total - known, known, known - kind.drop_unchanged(), kind.notes)
+        changed = known - kind.drop_unchanged()
         if not dry_run:
-            data = {"added": report.added, "updated": known, "changed": report.changed}
+            data = {"added": total - known, "updated": known, "changed": changed}
             source = {"sha256": hashlib.sha256(content).hexdigest(), "as_of": kind.as_of}
             with transaction.atomic():
                 kind.apply()
                 audit.record(f"{name}.imported", actor, data=data | source)
-    return report
+    notes = [f"Known rows that differ from our records: {changed} of {known}."] if known else []
+    return Report(total - known, known, notes + kind.notes, sample)
 
 
 def read_as_of(text: str) -> datetime | None:

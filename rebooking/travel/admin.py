@@ -1,0 +1,139 @@
+"""Records come from files. Between files, a flight's or hotel's stock and price can be put right."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.urls import URLPattern, path
+
+from approvals import audit
+from approvals.actors import Actor
+from approvals.money import money
+from rebooking.travel import airports, stock, uploads, wording
+from rebooking.travel.imports import kinds
+from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
+
+LOCAL_TIME = "%a %d %b %Y, %H:%M"
+
+
+class Records(admin.ModelAdmin[Any]):
+    editable: list[str] = []
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return bool(self.editable) and super().has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [str(name) for name in self.fields or [] if name not in self.editable]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if edits := {name: [form.initial[name], getattr(obj, name)] for name in form.changed_data}:
+            obj.save(update_fields=edits)
+            action = f"{self.opts.model_name}.edited"
+            audit.record(action, Actor.signed_in(request), data={"id": obj.pk, **edits})
+
+
+class Imported(Records):
+    kind: type[kinds.Kind]
+    change_list_template = "admin/travel/list.html"
+    ordering = ["pk"]
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"travel_{self.opts.model_name}_upload"
+        return [path("upload/", self.admin_site.admin_view(self.upload), name=name), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"may_upload": self.may_upload(request)})
+
+    def may_upload(self, request: HttpRequest) -> bool:
+        model = self.opts.model_name
+        return request.user.has_perms([f"travel.add_{model}", f"travel.change_{model}"])
+
+    def upload(self, request: HttpRequest) -> HttpResponseBase:
+        if not self.may_upload(request):
+            raise PermissionDenied
+        context = {"opts": self.opts, "title": f"Import {self.kind.name}"}
+        return uploads.page(request, self.kind, self.admin_site.each_context(request) | context)
+
+    @admin.display(description="Price", ordering="price")
+    def cost(self, record: Flight | Hotel) -> str:
+        return money(record.price, record.currency)
+
+
+@admin.register(Flight)
+class FlightAdmin(Imported):
+    kind = kinds.Flights
+    _route = ["id", "number", "origin", "destination", "leaves", "lands", "cabin", "status"]
+    list_display = [*_route, "seats_left", "cost"]
+    fields = [*_route, "seats", "counted_at", "seats_left", "price", "currency"]
+    editable = ["status", "seats", "price"]
+    list_filter = ["status"]
+    search_fields = ["^id", "=number", "=origin", "=destination"]
+    search_help_text = "By id, number or airport."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Flight]:
+        return Flight.objects.annotate(left=stock.seats_left())
+
+    @admin.display(description="Departs (local)", ordering="departs")
+    def leaves(self, flight: Flight) -> str:
+        return airports.local(flight.departs, flight.origin).strftime(LOCAL_TIME)
+
+    @admin.display(description="Arrives (local)", ordering="arrives")
+    def lands(self, flight: Flight) -> str:
+        return airports.local(flight.arrives, flight.destination).strftime(LOCAL_TIME)
+
+    def seats_left(self, flight: Any) -> int:
+        return int(max(flight.left, 0))
+
+
+@admin.register(Hotel)
+class HotelAdmin(Imported):
+    kind = kinds.Hotels
+    list_display = ["id", "name", "airport", "rooms", "cost"]
+    fields = ["id", "name", "airport", "rooms", "counted_at", "price", "currency"]
+    editable = ["rooms", "price"]
+    search_fields = ["^id", "name", "=airport"]
+
+
+class Legs(admin.TabularInline[Leg, Booking]):
+    model = Leg
+    fields = ["flight", "stranded_at"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True  # To whoever may see the booking.
+
+
+@admin.register(Booking)
+class BookingAdmin(Imported):
+    kind = kinds.Bookings
+    list_display = fields = ["ref", "surname", "given_name", "email", "passengers", "cabin"]
+    search_fields = ["=ref", "^surname", "=legs__flight__id"]
+    search_help_text = "By reference, surname or flight id."
+    inlines = [Legs]
+
+
+@admin.register(Change)
+class ChangeAdmin(Records):
+    list_display = ["at", "booking", "what", "passengers", "charge"]
+    fields = [*list_display, "approval_id"]
+    list_select_related = ["booking"]
+    search_fields = ["=booking__ref"]
+    ordering = ["-pk"]
+
+    def what(self, change: Change) -> str:
+        if change.hotel_id and change.first_night:
+            return wording.stay(change.hotel_id, change.first_night, change.nights, change.rooms)
+        return f"{' '.join(change.old_flight_ids)} → {' '.join(change.new_flight_ids)}"
+
+    def charge(self, change: Change) -> str:
+        return money(change.amount, change.currency)

@@ -1,0 +1,98 @@
+"""What was bought here, for the operator's ticketing, from a cursor that misses nothing.
+
+Ids and times cannot be that cursor: a purchase may take its id, and commit after a later one has
+been read. So whoever reads gives the cursors, to committed rows only, and purchases wait for nobody.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import F, Max, Subquery
+
+from approvals.errors import Invalid
+from rebooking.travel.models import Change
+
+PAGE = 1000
+_READERS_LOCK = 0x6368616E676573  # Any number that nothing else uses.
+
+
+class Line(NamedTuple):
+    cursor: str
+    at: datetime
+    kind: Literal["rebooking", "hotel"]
+    booking_ref: str
+    passengers: int
+    old_flight_ids: list[str]
+    new_flight_ids: list[str]
+    hotel_id: str | None
+    first_night: date | None
+    nights: int | None
+    rooms: int | None
+    amount: Decimal
+    currency: str
+    approval_id: UUID
+
+
+COLUMNS = Line._fields
+
+
+def since(cursor: str) -> Iterator[Line]:
+    """Raises `Invalid` at once, before any line is read."""
+    if not re.fullmatch("[0-9]{0,18}", cursor) or int(cursor or 0) > _give_cursors():
+        raise Invalid(f"{cursor[:40]!r} is not a cursor that this database gave out.")
+    return _lines(int(cursor or 0))
+
+
+def rows(cursor: str) -> Iterator[list[object]]:
+    """The same, as a CSV file's cells."""
+    lines = since(cursor)
+    return ([" ".join(cell) if isinstance(cell, list) else cell for cell in line] for line in lines)
+
+
+def _give_cursors() -> int:
+    """Returns the highest."""
+    waiting = Change.objects.filter(cursor=None)
+    if waiting.exists():
+        with transaction.atomic():  # On SQLite, this is the lock.
+            if connection.vendor == "postgresql":
+                with connection.cursor() as sql:
+                    sql.execute("SELECT pg_advisory_xact_lock(%s)", [_READERS_LOCK])
+            first = Subquery(waiting.order_by("pk").values("pk")[:1])
+            waiting.update(cursor=F("pk") - first + _highest() + 1)
+    return _highest()
+
+
+def _highest() -> int:
+    return Change.objects.aggregate(highest=Max("cursor"))["highest"] or 0
+
+
+def _lines(after: int) -> Iterator[Line]:
+    while page := list(Change.objects.filter(cursor__gt=after).order_by("cursor")[:PAGE]):
+        yield from map(_line, page)
+        after = page[-1].cursor or 0
+
+
+def _line(change: Change) -> Line:
+    cents = round(change.amount, 2)
+    return Line(
+        cursor=str(change.cursor),
+        at=change.at,
+        kind="hotel" if change.hotel_id else "rebooking",
+        booking_ref=change.booking_id,
+        passengers=change.passengers,
+        old_flight_ids=change.old_flight_ids,
+        new_flight_ids=change.new_flight_ids,
+        hotel_id=change.hotel_id,
+        first_night=change.first_night,
+        nights=change.nights or None,
+        rooms=change.rooms or None,
+        # A spreadsheet with decimal commas would read 180.000 as thousands.
+        amount=cents if cents == change.amount else change.amount,
+        currency=change.currency,
+        approval_id=change.approval_id,
+    )

@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest
+
+from approvals import spreadsheets
+from approvals.actors import Actor
+from approvals.errors import Invalid
+from rebooking.desk.access import staff_page
+from rebooking.travel import changes
+
+
+@staff_page
+def download_changes(request: HttpRequest, actor: Actor) -> Any:
+    try:
+        rows = changes.rows(request.GET.get("since", "").strip())
+    except Invalid as error:
+        raise BadRequest(error) from None
+    return spreadsheets.download(request, "changes.csv", changes.COLUMNS, rows)
