@@ -38,12 +38,17 @@ def download(
 def attachment(
     request: HttpRequest, filename: str, pieces: Iterator[str], content_type: str
 ) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        # Under ASGI, Django would read a plain iterator to its end before sending any of it.
-        _asynchronously(pieces) if isinstance(request, ASGIRequest) else pieces,
-        content_type=content_type,
-        headers={"Content-Disposition": str(content_disposition_header(True, filename))},
-    )
+    response = streamed(request, pieces, content_type)
+    response["Content-Disposition"] = str(content_disposition_header(True, filename))
+    return response
+
+
+def streamed(
+    request: HttpRequest, pieces: Iterator[str], content_type: str
+) -> StreamingHttpResponse:
+    """Under ASGI, Django would read a plain iterator to its end before sending any of it."""
+    body = _asynchronously(pieces) if isinstance(request, ASGIRequest) else pieces
+    return StreamingHttpResponse(body, content_type=content_type)
 
 
 async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:

@@ -1,10 +1,10 @@
-"""Records come from files. Between files, a flight's or hotel's stock and price can be put right."""
+"""Records come from files. Between files, a status, stock or price can be put right here."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db import models
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import URLPattern, path
@@ -13,7 +13,7 @@ from approvals import audit
 from approvals.actors import Actor
 from approvals.money import money
 from rebooking.travel import airports, stock, uploads, wording
-from rebooking.travel.imports import kinds
+from rebooking.travel.imports import cells, kinds
 from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
 
 LOCAL_TIME = "%a %d %b %Y, %H:%M"
@@ -23,6 +23,10 @@ class Records(admin.ModelAdmin[Any]):
     editable: list[str] = []
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
+    formfield_overrides = {
+        models.DecimalField: {"min_value": 0, "max_value": cells.MAX_PRICE},
+        models.PositiveIntegerField: {"max_value": kinds.MAX_STOCK},
+    }
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -50,7 +54,10 @@ class Imported(Records):
 
     def get_urls(self) -> list[URLPattern]:
         name = f"travel_{self.opts.model_name}_upload"
-        return [path("upload/", self.admin_site.admin_view(self.upload), name=name), *super().get_urls()]
+        return [
+            path("upload/", self.admin_site.admin_view(self.upload), name=name),
+            *super().get_urls(),
+        ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"may_upload": self.may_upload(request)})
@@ -81,7 +88,7 @@ class FlightAdmin(Imported):
     search_fields = ["^id", "=number", "=origin", "=destination"]
     search_help_text = "By id, number or airport."
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Flight]:
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[Flight]:
         return Flight.objects.annotate(left=stock.seats_left())
 
     @admin.display(description="Departs (local)", ordering="departs")
@@ -116,7 +123,8 @@ class Legs(admin.TabularInline[Leg, Booking]):
 @admin.register(Booking)
 class BookingAdmin(Imported):
     kind = kinds.Bookings
-    list_display = fields = ["ref", "surname", "given_name", "email", "passengers", "cabin"]
+    list_display = ["ref", "surname", "given_name", "passengers"]
+    fields = ["ref", "surname", "given_name", "email", "passengers", "cabin"]
     search_fields = ["=ref", "^surname", "=legs__flight__id"]
     search_help_text = "By reference, surname or flight id."
     inlines = [Legs]
@@ -125,7 +133,7 @@ class BookingAdmin(Imported):
 @admin.register(Change)
 class ChangeAdmin(Records):
     list_display = ["at", "booking", "what", "passengers", "charge"]
-    fields = [*list_display, "approval_id"]
+    fields = ["at", "booking", "what", "passengers", "charge", "approval_id"]
     list_select_related = ["booking"]
     search_fields = ["=booking__ref"]
     ordering = ["-pk"]

@@ -1,7 +1,7 @@
 """What was bought here, for the operator's ticketing, from a cursor that misses nothing.
 
 Ids and times cannot be that cursor: a purchase may take its id, and commit after a later one has
-been read. So whoever reads gives the cursors, to committed rows only, and purchases wait for nobody.
+been read. So readers give the cursors, to committed rows only, and purchases share no lock.
 """
 
 import re

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.db import connection
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
@@ -48,22 +47,22 @@ class UploadForm(forms.Form):
         help_text="For CSV files.",
     )
 
-    def __init__(self, kind: type[Kind], *data: Any) -> None:
-        super().__init__(*data, label_suffix="")
+    def __init__(self, kind: type[Kind], data: Any, files: Any) -> None:
+        super().__init__(data, files, label_suffix="")
         for name in {"as_of", "date_order"} - set(kind.options):
             del self.fields[name]
 
-    def clean_file(self) -> UploadedFile:
-        file: UploadedFile = self.cleaned_data["file"]
+    def clean_file(self) -> Any:
+        file = self.cleaned_data["file"]
         try:
-            tables.check_size(file.size or 0)
+            tables.check_size(file.size)
         except Invalid as error:
             raise forms.ValidationError(str(error)) from None
         return file
 
 
 def page(request: HttpRequest, kind: type[Kind], context: dict[str, Any]) -> HttpResponseBase:
-    form = UploadForm(kind, *([request.POST, request.FILES] if request.method == "POST" else []))
+    form = UploadForm(kind, request.POST or None, request.FILES or None)
     limits = {"max_rows": f"{tables.MAX_ROWS:,}", "max_mb": tables.MAX_BYTES // 10**6}
     context = {**context, **limits, "form": form, "kind": kind(), "max_bytes": tables.MAX_BYTES}
     if not form.is_valid():
@@ -79,7 +78,9 @@ def page(request: HttpRequest, kind: type[Kind], context: dict[str, Any]) -> Htt
     return spreadsheets.streamed(request, _pieces(whole, load, context), "text/html; charset=utf-8")
 
 
-def _pieces(whole: str, load: Callable[..., loading.Report], context: dict[str, Any]) -> Iterator[str]:
+def _pieces(
+    whole: str, load: Callable[..., loading.Report], context: dict[str, Any]
+) -> Iterator[str]:
     before, after = whole.split(OUTCOME)
     yield before
     progress = {"done": 0, "total": 0}

@@ -15,6 +15,7 @@ from rebooking.travel import airports
 from rebooking.travel.imports import amounts, times
 from rebooking.travel.imports.tables import Cell, Table, column_key
 
+MAX_PRICE = 10 ** (DIGITS - PLACES - 3)  # Leaves room for a whole party, or a week.
 ID_SEPARATORS = re.compile(r"[\s+,;]+")
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\u200e\u200f"))
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
@@ -91,7 +92,7 @@ class Cells:
             raise self.fault("currency", "is not an ISO 4217 currency code, such as USD")
         figure, sign = amounts.split_sign(self.text("price", 40))
         price = self._number("price", figure)
-        if not 0 <= price < 10 ** (DIGITS - PLACES - 3):  # Leaves room for a party or a week.
+        if not 0 <= price <= MAX_PRICE:
             raise self.fault("price", "is too large or below zero")
         if price != round(price, PLACES):
             raise self.fault("price", f"has more than {PLACES} decimals")

@@ -114,7 +114,7 @@ def _sheets(content: bytes) -> Iterator[tuple[Source, int]]:
                 raise Invalid("The workbook is too large. Split it into smaller ones.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.end:
                 yield partial(_sheet_rows, sheet), sheet.end[0] + 1
     except (CalamineError, BadZipFile) as error:
