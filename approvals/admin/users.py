@@ -12,9 +12,10 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from pydantic import TypeAdapter, ValidationError
 
-from approvals import audit, people
+from approvals import audit, people, policy
 from approvals.actors import Actor
 from approvals.models import Member, Role
+from approvals.money import money
 from approvals.policy import Queue
 
 FLAGS = ("is_active", "is_staff", "is_superuser")
@@ -73,7 +74,7 @@ class UserAdmin(auth.UserAdmin[User]):
         ("Contact", {"fields": ["first_name", "last_name", "email"]}),
         ("Rights in this admin", {"fields": ["is_staff", "is_superuser", "user_permissions"]}),
     ]
-    list_display = ["username", "email", "roles", "queues", "member__ceiling", *FLAGS]
+    list_display = ["username", "roles", "queues", "ceiling", *FLAGS]
     list_filter = FLAGS
     list_select_related = ["member"]
     filter_horizontal = []
@@ -94,6 +95,10 @@ class UserAdmin(auth.UserAdmin[User]):
 
     def queues(self, user: User) -> str:
         return ", ".join(user.member.queues)
+
+    def ceiling(self, user: User) -> str | None:
+        ceiling = user.member.ceiling
+        return None if ceiling is None else money(ceiling, policy.current().limit.currency)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         """The log refers to a user from their creation on, so they are deactivated instead."""
