@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from approvals import spreadsheets
 from approvals.actors import Actor
 from approvals.errors import Invalid
-from rebooking.desk.access import staff_page
+from rebooking.desk.views.base import staff_page
 from rebooking.travel import changes
 
 
