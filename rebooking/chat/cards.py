@@ -77,6 +77,8 @@ def on_offer(trip: Trip, wishes: Wishes) -> Cards:
 
 def _flights(need: Need, wishes: Wishes) -> list[Card]:
     found = search.shortlist(need, wishes, MOST)
+    if not found.offers and wishes != Wishes():
+        return _flights(need, Wishes())
     last = need.replaced[-1].flight
     planned = last.arrives - (last.departs - last.scheduled_departs)
     flights = []
@@ -84,7 +86,7 @@ def _flights(need: Need, wishes: Wishes) -> list[Card]:
         name = " and ".join(hop.number for hop in offer.hops)
         card = _card("rebook", pricing.offer_quote(need, offer), name, flight_id=offer.id)
         card.lateness = offer.hops[-1].arrives - planned
-        card.is_earliest = offer == found.earliest and len(found.offers) > 1
+        card.is_earliest = offer == found.earliest and len(found.offers) > 1 and wishes == Wishes()
         flights.append(card)
     return flights
 

@@ -1,13 +1,14 @@
 """Everything on a traveller's page, read from records in a fixed number of queries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 
 from django.db.models import Exists, OuterRef, Q
+from pydantic import TypeAdapter, ValidationError
 
-from agent.models import Message, Run, Speaker, State
+from agent.models import Message, Run, Speaker, State, Status, ToolCall
 from approvals.models import Approval, Outcome, Use
 from approvals.quotes import Json
 from rebooking.chat import actions, cards
@@ -18,6 +19,7 @@ from rebooking.travel.search import Wishes
 from rebooking.travel.trips import Trip
 
 RECENT = 60
+WISHES = TypeAdapter(Wishes)
 ENDINGS: dict[str, str] = {
     Outcome.REJECTED: "A reviewer declined",
     Outcome.EXPIRED: "Time ran out for",
@@ -103,7 +105,7 @@ class Page:
         """None while something is under way, since a tap would have to wait for it."""
         if self._run or self.waiting or self.progress:
             return None
-        return cards.on_offer(self.trip, Wishes())
+        return cards.on_offer(self.trip, self._wishes())
 
     @cached_property
     def case(self) -> Cause | None:
@@ -114,6 +116,24 @@ class Page:
     @property
     def _flight(self) -> str:
         return f"your flight to {self.destination}"
+
+    def _wishes(self) -> Wishes:
+        """What the latest message had the agent search for, so that the cards fit its reply."""
+        if not (self.trip.disrupted and (run_id := self._messages and self._messages[0].run_id)):
+            return Wishes()
+        searches = ToolCall.objects.filter(
+            message__run=run_id,
+            message__speaker=Speaker.MODEL,
+            tool="search_alternatives",
+            status=Status.OK,
+        )
+        try:
+            wishes = WISHES.validate_json(searches.values_list("arguments", flat=True).last() or "")
+        except ValidationError:
+            return Wishes()
+        return replace(
+            wishes, not_before=wishes.not_before and wishes.not_before.replace(tzinfo=None)
+        )
 
     @cached_property
     def _run(self) -> Run | None:

@@ -1,6 +1,13 @@
-"""A traveller, through the test client or in a browser."""
+"""A traveller, in a browser or through the test client, which has no JavaScript."""
 
+import re
+from html import unescape
+
+from django.test import Client
+
+from approvals.models import Approval
 from tests.support.browser import wait_until_live
+from tests.support.stories import drain
 
 SURNAMES = {"BK-1001": "Okafor", "BK-1002": "Lindqvist", "BK-1003": "Moreau"}
 
@@ -14,6 +21,40 @@ def sign_in(page, ref="BK-1002", surname=None, is_live=True):
     return page
 
 
+def composer(page):
+    return page.get_by_role("textbox", name="Message")
+
+
 def say(page, text):
-    page.get_by_label("Message", exact=True).fill(text)
+    composer(page).fill(text)
     page.get_by_role("button", name="Send").click()
+
+
+def pending():
+    return Approval.objects.get(outcome="pending")
+
+
+class Traveller(Client):
+    def __init__(self, ref="BK-1002", surname=None):
+        super().__init__()
+        response = self.post("/", {"reference": ref, "surname": surname or SURNAMES[ref]})
+        assert response.status_code == 302
+
+    def html(self):
+        return self.get("/").text
+
+    def reads(self):
+        return " ".join(unescape(re.sub("<[^>]+>", "", self.html())).split())
+
+    def cards(self):
+        """Each card's token, by its button's words."""
+        found = re.findall(r'name="card" value="([^"]+)">(.*?)</button>', self.html())
+        return {unescape(re.sub("<[^>]+>", "", label)): token for token, label in found}
+
+    def do(self, path, **fields):
+        response = self.post(f"/chat/{path}", fields)
+        drain()
+        return response
+
+    def tap(self, label):
+        return self.do("choose", card=self.cards()[label])
