@@ -82,8 +82,8 @@ class Page:
         for approval in self._approvals:
             if approval.is_usable or approval.use == Use.STARTED:
                 approved = "Approved. " if approval.outcome == Outcome.APPROVED else ""
-                what = "your hotel" if approval.tool == "add_hotel" else self._flight
-                return f"{approved}Booking {what}"
+                what = "hotel" if approval.tool == "add_hotel" else f"flight to {self.destination}"
+                return f"{approved}Booking your {what}"
         if not self._run or self._run.state != State.RUNNING or self.waiting:
             return ""
         if self._run.is_queued:
@@ -112,10 +112,6 @@ class Page:
         """Why a person owes the traveller an answer."""
         causes = Cause.objects.filter(case__agent=AGENT, case__key=self._ref, case__closed_at=None)
         return causes.exclude(why=Why.AFTERWARDS).select_related("case").last()
-
-    @property
-    def _flight(self) -> str:
-        return f"your flight to {self.destination}"
 
     def _wishes(self) -> Wishes:
         """What the latest message had the agent search for, so that the cards fit its reply."""
@@ -169,7 +165,8 @@ class Page:
             if approval.pk in bought:
                 events.append(Line(name, bought[approval.pk], "booked", approval=approval))
             elif approval.run_id not in own and approval.decided_at and (how := _ending(approval)):
-                words = f"{how} {approval.evidence['summary']}. It was not booked."
+                what = approval.evidence["summary"] if approval.facts else "an unknown offer"
+                words = f"{how} {what}. It was not booked."
                 events.append(Line(f"{name}-ended", approval.decided_at, "event", words))
         return events
 

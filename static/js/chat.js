@@ -71,28 +71,39 @@ $("sign-out").addEventListener("submit", () => {
 
 // Live updates. The reader is moved only if they were at the end, or have just acted.
 
-let isFollowing = false;
 let hasActed = false;
-let firstNew, before;
+let before, firstNew, unread;
 
 const announced = () => all("[data-announce]").map((part) => part.textContent.trim());
-const offered = () => all("#next [name=card]").map((button) => button.id).join();
+const buttons = () => all("#next button").map((button) => button.id).join();
+const reveal = (part) => part.scrollIntoView({ block: "start" });
 const isAtEnd = () => innerHeight + scrollY >= document.body.scrollHeight - 48;
 
-/** Shows as much as fits of what starts at `part`. */
-const reveal = (part) => part.scrollIntoView({ block: "start" });
+const watcher = new IntersectionObserver(
+  (entries) => {
+    $("unread").hidden = entries.at(-1).isIntersecting;
+    if ($("unread").hidden) watcher.disconnect();
+  },
+  { rootMargin: "-80px 0px" },
+);
 
+function pointTo(line) {
+  watcher.disconnect();
+  watcher.observe((unread = line));
+}
+$("unread").addEventListener("click", () => reveal(unread));
+
+document.addEventListener("htmx:beforeRequest", ({ detail }) => (hasActed ||= detail.elt.id !== "live"));
 document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
   if (elt.id === "live") return;
-  hasActed = xhr.status === 200;
-  if (elt.contains($("person")) && hasActed && $("case")) reveal($("case"));
+  if (xhr.status !== 200) hasActed = false;
+  else if (elt.contains($("person")) && $("case")) reveal($("case"));
   refetch();
 });
 
 $("live").addEventListener("htmx:beforeSwap", () => {
-  isFollowing = hasActed || isAtEnd();
   firstNew = null;
-  before = { said: announced(), offers: offered(), next: $("next"), focus: document.activeElement };
+  before = { wasAtEnd: isAtEnd(), said: announced(), buttons: buttons(), focus: document.activeElement };
 });
 
 // Lines are added one by one, so that a screen reader hears only what is new.
@@ -113,20 +124,22 @@ log.addEventListener("part:changing", (event) => {
 
 $("live").addEventListener("htmx:afterSwap", () => {
   noticeArrival();
-  const hasChanged = before.next !== $("next");
+  const next = $("next");
   const news = announced().filter((words) => !before.said.includes(words));
   if (news.length) announce(news.join(" "));
-  if (!before.focus.isConnected && document.activeElement === document.body) $("next").focus({ preventScroll: true });
-  if (before.offers && offered() !== before.offers) {
-    // A finger already on its way must not land on a different flight.
-    const next = $("next");
+  if (!before.focus.isConnected && document.activeElement === document.body) next.focus({ preventScroll: true });
+  if (buttons() !== before.buttons) {
+    // A finger already on its way must not land on a different button.
     next.classList.add("settling");
     setTimeout(() => next.classList.remove("settling"), SETTLE_MS);
   }
-  if (isFollowing && (firstNew || news.length)) reveal(firstNew ?? $("next"));
-  if (firstNew || hasChanged) hasActed = false;
+  const fresh = firstNew ?? (news.length ? next : null);
+  if (!fresh) return;
+  (hasActed || before.wasAtEnd ? reveal : pointTo)(fresh);
+  hasActed = false;
 });
 
 noticeArrival();
 handBack();
-if (log.querySelector(".line") && !location.search.includes("earlier")) reveal(all(".line", log).at(-1));
+const last = all(".line", log).at(-1);
+if (last && !location.search.includes("earlier")) reveal(last);
