@@ -11,5 +11,6 @@ urlpatterns = [
     path("desk/changes.csv", download_changes, name="download-changes"),
     path("desk/", include("rebooking.desk.urls")),
     path("admin/", admin.site.urls),
+    path("", include("rebooking.chat.urls")),
     path("", api.urls),
 ]

@@ -23,6 +23,7 @@ def test_one_is_rebooked_at_once_and_one_after_review(demo, reviewer, serve, vis
     expect(jonas.get_by_role("heading", name="A person is reviewing this")).to_be_visible()
     assert charges() == []
 
+    desk.get_by_role("link", name="Jonas Lindqvist").click()
     desk.get_by_role("button", name="Approve and rebook for $620").click()
     expect(jonas.locator("#trip")).to_contain_text("FL-301")
     assert (flights(), charges()) == (["FL-301"], [620])
