@@ -70,16 +70,21 @@ _chat_labels: ContextVar[Labels] = ContextVar("chat_labels")
 
 
 @contextmanager
-def run_pass(run: Run) -> Iterator[Span]:
-    """In the trace of the request that began the run, whoever woke it."""
+def in_trace_of(run: Run) -> Iterator[None]:
+    """The trace of the request that began the run, whoever woke it."""
     outer = context.attach(restore(run.trace))
     try:
-        name = named("agent.run" if run.passes == 1 else "agent.resume")
-        with _span(name, {named("run.id"): str(run.pk)}) as span:
-            yield span
-            count_if_ended(run)
+        yield
     finally:
         context.detach(outer)
+
+
+@contextmanager
+def run_pass(run: Run) -> Iterator[Span]:
+    name = named("agent.run" if run.passes == 1 else "agent.resume")
+    with in_trace_of(run), _span(name, {named("run.id"): str(run.pk)}) as span:
+        yield span
+        count_if_ended(run)
 
 
 def count_if_ended(run: Run) -> None:

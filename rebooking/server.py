@@ -13,6 +13,7 @@ from django.urls import get_resolver
 
 from agent import dispatch, portal
 from rebooking import background
+from rebooking.telemetry import gauges
 
 
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -47,6 +48,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
 def _start(started: ExitStack) -> None:
     started.callback(portal.resources.close)
     get_resolver().check()  # Loads every view now, and not for the first visitor.
+    gauges.start()
     if settings.REDIS_URL:
         dispatch.outbox()
     else:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from threading import Event, Thread
 
 from django.conf import settings
@@ -31,6 +31,7 @@ def note_sweep() -> None:
         _next_note = time.monotonic() + NOTE_SECONDS
 
 
+@cache
 def start() -> None:
     """For a process that stays up. Its thread is never waited for, as a collector can hang."""
     if "metrics" in settings.TELEMETRY_SIGNALS:

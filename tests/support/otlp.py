@@ -65,9 +65,11 @@ class Receiver(ThreadingHTTPServer):
             "OTEL_EXPORTER_OTLP_ENDPOINT": self.url,
             "OTEL_BSP_SCHEDULE_DELAY": 50,
             "OTEL_BLRP_SCHEDULE_DELAY": 50,
-            "OTEL_METRIC_EXPORT_INTERVAL": 300,
+            "OTEL_METRIC_EXPORT_INTERVAL": 150,
         }
         self.bodies, self.spans, self.logs, self.history = [], [], [], []
+        self.reports = 0
+        """How often a process has sent its own metrics."""
         self.answering = threading.Event()
         """Clear it to leave every export hanging."""
         self.answering.set()
@@ -152,6 +154,7 @@ class Receiver(ThreadingHTTPServer):
                 for kind in [metric.WhichOneof("data")]
                 for data in getattr(metric, kind).data_points
             ]
+            self.reports += "service.instance.id" in resource
 
     def take_logs(self, body):
         self.logs += [
