@@ -6,6 +6,7 @@ from itertools import batched
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -38,6 +39,8 @@ def erase(before: date, *, actor: Actor, dry_run: bool = False) -> Counter[str]:
                 _erase_trips(idle, before, actor)
     for ids in batched(_abandoned(cutoff).values_list("pk", flat=True), BATCH):
         counts["conversations"] += len(ids) if dry_run else _erase_talk(ids, cutoff, actor)
+    if not dry_run:
+        _sign_out_the_erased()
     return counts
 
 
@@ -94,6 +97,14 @@ def _erase_trips(refs: set[str], before: date, actor: Actor) -> None:
     Booking.objects.filter(pk__in=refs).update(surname="", given_name="", email="")
     for ref in sorted(refs):
         audit.record("trip.erased", actor, subject=ref, data={"before": before})
+
+
+def _sign_out_the_erased() -> None:
+    """A traveller's session holds their surname, encoded."""
+    refs = {row.pk: row.get_decoded().get("ref", "") for row in Session.objects.iterator()}
+    for keys in batched(refs, BATCH):
+        erased = Booking.objects.filter(surname="").in_bulk([refs[key] for key in keys])
+        Session.objects.filter(pk__in=[key for key in keys if refs[key] in erased]).delete()
 
 
 def _unfinished() -> QuerySet[Run]:

@@ -1,3 +1,4 @@
+from django.apps import apps as registry
 from django.contrib import admin
 from django.contrib.admin import apps
 
@@ -12,7 +13,7 @@ class AdminConfig(apps.AdminConfig):
         from approvals.admin import log, tokens, users
         from approvals.models import AuditEntry, Token
 
-        self.apps.get_app_config("auth").verbose_name = "People"
+        registry.get_app_config("auth").verbose_name = "People"
         # A group would be a way to change someone's rights without an audit entry about them.
         admin.site.unregister([Group, User])
         admin.site.register(User, users.UserAdmin)

@@ -7,11 +7,10 @@ from itertools import batched
 from typing import Any
 
 from django.db import connection
-from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 
 from approvals import spreadsheets
-from approvals.admin.search import older
+from approvals.admin.search import Search
 from approvals.models import AuditEntry
 
 BATCH = 1000
@@ -24,13 +23,13 @@ FIELDS = [
 COLUMNS = [field.rpartition("__")[2] for field in FIELDS]
 
 
-def as_csv(request: HttpRequest, entries: QuerySet[AuditEntry]) -> StreamingHttpResponse:
-    return spreadsheets.download(request, "audit.csv", COLUMNS, _rows(entries))
+def as_csv(request: HttpRequest, search: Search) -> StreamingHttpResponse:
+    return spreadsheets.download(request, "audit.csv", COLUMNS, _rows(search))
 
 
-def as_json_lines(request: HttpRequest, entries: QuerySet[AuditEntry]) -> StreamingHttpResponse:
+def as_json_lines(request: HttpRequest, search: Search) -> StreamingHttpResponse:
     encode = json.JSONEncoder(default=_text).encode
-    lines = (encode(dict(zip(COLUMNS, row, strict=True))) + "\n" for row in _rows(entries))
+    lines = (encode(dict(zip(COLUMNS, row, strict=True))) + "\n" for row in _rows(search))
     pieces = map("".join, batched(lines, BATCH))
     return spreadsheets.attachment(request, "audit.jsonl", pieces, "application/jsonl")
 
@@ -38,13 +37,12 @@ def as_json_lines(request: HttpRequest, entries: QuerySet[AuditEntry]) -> Stream
 FORMATS = {"csv": as_csv, "jsonl": as_json_lines}
 
 
-def _rows(entries: QuerySet[AuditEntry]) -> Iterator[tuple[Any, ...]]:
-    rest = entries
-    while batch := list(rest.values_list(*FIELDS)[:BATCH]):
+def _rows(search: Search) -> Iterator[tuple[Any, ...]]:
+    last = None
+    while batch := list(search.entries(last).values_list(*FIELDS)[:BATCH]):
         connection.close()  # A slow reader must not keep one of the pool's connections.
         yield from batch
-        pk, at, *_ = batch[-1]
-        rest = older(entries, at, pk)
+        last = AuditEntry(pk=batch[-1][0], at=batch[-1][1])
 
 
 def _text(value: object) -> str:

@@ -148,7 +148,7 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
         form = Search(request.GET)
         if not form.is_valid():
             return self.search(request)
-        return export.FORMATS[kind](request, form.entries())
+        return export.FORMATS[kind](request, form)
 
     def entry(self, request: HttpRequest, object_id: int) -> HttpResponse:
         if not (found := lines(AuditEntry.objects.filter(pk=object_id))):

@@ -7,12 +7,23 @@ from uuid import UUID
 
 from django import forms
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import F, Func, Q, QuerySet
+from django.db.models.lookups import Exact
 
 from approvals.models import AuditEntry, Outcome
 
 NO_OUTCOME = "none"
 OUTCOMES = [("", "Any"), *Outcome.choices, (NO_OUTCOME, "None (people, controls)")]
+COMMON = (Outcome.AUTO, Outcome.PENDING, Outcome.APPROVED)
+
+
+class Unindexed(Func):
+    """A column whose index SQLite must not choose. Lacking statistics, it would guess wrong."""
+
+    template = "%(expressions)s"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="+%(expressions)s", **context)
 
 
 def _day() -> forms.DateField:
@@ -54,28 +65,30 @@ class Search(forms.Form):
         if since and until and until < since:
             self.add_error("until", "This is before the first day.")
 
-    def entries(self) -> QuerySet[AuditEntry]:
-        """All that match, newest first."""
+    def entries(self, before: AuditEntry | None = None) -> QuerySet[AuditEntry]:
+        """All that match, newest first, from `before` or the form's own cursor on."""
         asked = self.cleaned_data
         found = AuditEntry.objects.order_by("-at", "-pk")
-        tests: dict[str, Any] = {name: asked[name] for name in ("tool", "outcome") if asked[name]}
-        if asked["outcome"] == NO_OUTCOME:
-            tests["outcome"] = ""
-        if asked["reviewer"]:
-            tests["user"] = asked["reviewer"]
-        if asked["since"]:
-            tests["at__gte"] = datetime.combine(asked["since"], time.min, UTC)
-        if asked["until"]:
-            tests["at__lte"] = datetime.combine(asked["until"], time.max, UTC)
         if asked["q"]:
             found = found.filter(_about(asked["q"]))
-        if last := asked["before"]:
-            found = older(found, last.at, last.pk)
-        return found.filter(**tests)
+        for rank, (column, value) in enumerate(self._narrowest_first()):
+            leads = rank == 0 and not asked["q"]
+            found = found.filter(Exact(F(column) if leads else Unindexed(column), value))
+        if asked["since"]:
+            found = found.filter(at__gte=datetime.combine(asked["since"], time.min, UTC))
+        ends = [datetime.combine(asked["until"], time.max, UTC)] if asked["until"] else []
+        if last := before or asked["before"]:
+            found = found.exclude(at=last.at, pk__gte=last.pk)
+            ends.append(last.at)
+        # One upper bound: given two, SQLite would start from the first and not the nearer.
+        return found.filter(at__lte=min(ends)) if ends else found
 
-
-def older(entries: QuerySet[AuditEntry], at: datetime, pk: int) -> QuerySet[AuditEntry]:
-    return entries.filter(at__lte=at).exclude(at=at, pk__gte=pk)
+    def _narrowest_first(self) -> list[tuple[str, object]]:
+        user, tool, outcome = (self.cleaned_data[name] for name in ("reviewer", "tool", "outcome"))
+        by_user = [("user", user.pk)] if user else []
+        by_tool = [("tool", tool)] if tool else []
+        by_outcome = [("outcome", "" if outcome == NO_OUTCOME else outcome)] if outcome else []
+        return [*by_user, *(by_tool + by_outcome if outcome in COMMON else by_outcome + by_tool)]
 
 
 def _about(words: str) -> Q:

@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="auditentry",
-            index=models.Index(fields=["tool", "at"], name="audit_by_tool"),
+            index=models.Index(fields=["tool", "at", "outcome"], name="audit_by_tool"),
         ),
         migrations.AddIndex(
             model_name="auditentry",

@@ -40,7 +40,7 @@ class AuditEntry(models.Model):
         # The columns after `at` let a search with several filters stay inside one index.
         indexes = [
             models.Index(fields=["subject"], name="audit_by_subject"),
-            models.Index(fields=["tool", "at"], name="audit_by_tool"),
+            models.Index(fields=["tool", "at", "outcome"], name="audit_by_tool"),
             models.Index(fields=["outcome", "at", "tool"], name="audit_by_outcome"),
             models.Index(
                 fields=["user", "at", "outcome", "tool"],

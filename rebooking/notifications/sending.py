@@ -52,8 +52,8 @@ def deliver(route_id: UUID) -> None:
     try:
         with transports.opened(route_id) as send:
             for topic, address in dict.fromkeys(next_up[:MESSAGES_PER_JOB]):
-                if not held.update(free_at=timezone.now() + LEASE):
-                    return
+                if dispatch.stopping.is_set() or not held.update(free_at=timezone.now() + LEASE):
+                    break
                 _send(send, _waiting().filter(route_id=route_id, topic=topic, address=address))
     except transports.Unreachable as error:
         pause = min(FIRST_PAUSE * 2 ** min(route.failures, 10), LONGEST_PAUSE)

@@ -2,15 +2,18 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.db.models import F
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from agent.models import Conversation
 from approvals import chain, decisions, gate
 from approvals.models import AuditEntry
 from approvals.quotes import Quote
+from rebooking.chat import access, throttle
 from rebooking.desk import cases
 from rebooking.travel.models import Booking, Flight
 from tests.support.admin import LOG, signed_in
@@ -25,7 +28,8 @@ WORDS += ["zzcase", "zzloose", "zzclosed"]
 def everything():
     with connection.cursor() as cursor:
         tables = connection.introspection.table_names()
-        return str([[cursor.execute(f"SELECT * FROM {t}"), cursor.fetchall()][1] for t in tables])
+        rows = [[cursor.execute(f"SELECT * FROM {t}"), cursor.fetchall()][1] for t in tables]
+    return str([rows, [session.get_decoded() for session in Session.objects.all()]])
 
 
 def erase(*more, days_ago=0):
@@ -37,6 +41,12 @@ def surname(ref="BK-1002"):
     return Booking.objects.get(pk=ref).surname
 
 
+def sign_in(name):
+    if booking := throttle.find(reference="BK-1002", surname=name, address="127.0.0.1"):
+        access.sign_in(HttpRequest(), HttpResponse(), booking)
+    return booking
+
+
 @pytest.fixture
 def history(demo, operator, reviewer, model, settings):
     settings.MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
@@ -44,6 +54,7 @@ def history(demo, operator, reviewer, model, settings):
     Booking.objects.filter(pk="BK-1002").update(
         surname="zzsurname", given_name="zzgiven", email="zzmail@example.com"
     )
+    assert sign_in("zzsurname")
     model.will(call("search_alternatives", booking_ref="zzsearch"), "zzmodel")
     operator.say("zzsaid", "BK-1002")
     drain()
@@ -88,6 +99,9 @@ def test_no_erased_word_is_left_in_the_database(history, clock, operator, model,
     entry = AuditEntry.objects.get(action="approval.rejected")
     auditor = signed_in("auditor", "auditor")
     assert "Erased" in auditor.get(f"{LOG}{entry.pk}/change/").text
+    assert not any(map(sign_in, ["zzsurname", "", "-"]))
+    for path in (f"/desk/approvals/{entry.approval_id}/", "/desk/cases/", "/desk/insights/"):
+        assert auditor.get(path).status_code == 200
     assert reviewer.get(f"/approvals/{entry.approval_id}").status_code == 200
     assert operator.get("/bookings/BK-1002").status_code == 200
 

@@ -8,7 +8,7 @@ from django.test import AsyncClient, Client
 
 from approvals import audit
 from approvals.actors import COMMAND
-from approvals.admin import export
+from approvals.admin.search import Search
 from approvals.models import AuditEntry
 from tests.support.admin import LOG, signed_in
 
@@ -42,8 +42,8 @@ def test_both_files_hold_the_search_and_no_formula(parked, reviewer, auditor):
 def test_under_asgi_it_is_sent_before_it_is_all_read(auditor, kind, monkeypatch):
     at = audit.record("first", COMMAND).at
     AuditEntry.objects.bulk_create(AuditEntry(at=at, data="{}") for _ in range(2500))
-    batches, older = [], export.older
-    monkeypatch.setattr(export, "older", lambda *last: batches.append(last) or older(*last))
+    batches, entries = [], Search.entries
+    monkeypatch.setattr(Search, "entries", lambda *args: batches.append(args) or entries(*args))
     client = AsyncClient()
     client.cookies = auditor.cookies
 
@@ -52,7 +52,7 @@ def test_under_asgi_it_is_sent_before_it_is_all_read(auditor, kind, monkeypatch)
         return [(piece, len(batches)) async for piece in response]
 
     pieces = async_to_sync(read)()
-    assert {finished for _, finished in pieces} >= {0, 1}
+    assert {begun for _, begun in pieces} >= {1, 2}
     lines = b"".join(piece for piece, _ in pieces).splitlines()
     assert len(set(lines)) == len(lines) == 2501 + (kind == "csv")
 

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals import audit, chain, guards
 from approvals.actors import COMMAND
+from approvals.admin.search import Search
 from approvals.models import AuditEntry
 from tests.support.admin import LOG, signed_in, superuser
 from tests.support.scripts import add_hotel
@@ -145,3 +146,20 @@ def test_a_trace_id_links_to_the_viewer(auditor, settings):
 
     for path in (f"{entry.pk}/change/", f"run/{entry.run_id}/"):
         assert f'href="https://traces.example.com/{"ab" * 16}"' in auditor.get(LOG + path).text
+
+
+@pytest.mark.parametrize(
+    ("query", "index"),
+    [
+        ({"q": "BK-1", "tool": "rebook", "outcome": "auto"}, "audit_by_subject"),
+        ({"reviewer": "auditor", "tool": "rebook", "outcome": "approved"}, "audit_by_user"),
+        ({"tool": "rebook", "outcome": "expired"}, "audit_by_outcome"),
+        ({"tool": "rare", "outcome": "auto"}, "audit_by_tool"),
+    ],
+)
+def test_the_narrowest_filter_picks_the_index(auditor, query, index):
+    search = Search(query)
+    assert search.is_valid()
+    if connection.vendor == "sqlite":  # PostgreSQL goes by its statistics.
+        assert index in search.entries().explain()
+    assert list(search.entries()) == []

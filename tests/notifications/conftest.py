@@ -3,7 +3,8 @@ from contextlib import closing
 import pytest
 from pydantic import AnyUrl
 
-from rebooking.notifications import config, sending
+from agent import dispatch
+from rebooking.notifications import config
 from tests.support.receivers import MailServer, Webhook
 
 
@@ -25,9 +26,8 @@ def webhook():
 def jobs_run_at_once(monkeypatch):
     """A sweep's deliveries are sent before it returns. Those of a change wait for a sweep."""
 
-    def submit_due(real=sending.submit_due):
-        with monkeypatch.context() as patch:
-            patch.setattr(sending, "submit", sending.deliver)
-            real()
+    def remind(job, due, lane):
+        for row_id in due if lane == "deliver" else []:
+            job(row_id)
 
-    monkeypatch.setattr(sending, "submit_due", submit_due)
+    monkeypatch.setattr(dispatch, "remind", remind)

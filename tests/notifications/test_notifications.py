@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection, transaction
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from approvals import decisions, gate
@@ -15,7 +16,9 @@ from rebooking.notifications import escalation, sending, transports
 from rebooking.notifications.models import Delivery, Route
 from rebooking.sweeper import sweep
 from rebooking.travel.models import Booking
+from tests.support.admin import superuser
 from tests.support.api import Api
+from tests.support.browser import signed_in
 from tests.support.processes import eventually
 from tests.support.scripts import rebook
 from tests.support.stories import ask, at_once, charges, drain, park
@@ -103,6 +106,22 @@ def test_a_mail_server_that_hangs_delays_nothing(
             server.run_until(operator, approval.run_id, "completed")
 
     assert charges() == [620]
+
+
+def test_a_link_only_opens_the_page(desk, parked, reviewer):
+    sweep()
+    [path] = re.findall(r"https://rebook.example.com(\S+)", desk.messages[0].get_content())
+
+    assert Client().get(path).url.startswith("/accounts/login/")
+    assert "BK-1002" in signed_in(reviewer.user).get(path).text
+    assert Approval.objects.get().is_pending
+
+
+def test_the_admin_lists_deliveries(desk, parked):
+    desk.is_down = True
+    sweep()
+    page = superuser().get("/admin/notifications/delivery/").text
+    assert all(words in page for words in ("BK-1002", DESK, "the mail server failed"))
 
 
 def test_each_queue_has_its_own_recipients(smtp, settings):
