@@ -3,11 +3,12 @@
 import logging
 import random
 import time
+from functools import partial
 
+import anyio
 from django.conf import settings
-from django.db import close_old_connections
 
-from agent import providers, recovery, telemetry
+from agent import portal, providers, recovery, telemetry
 from agent.leases import RunTimedOut
 from agent.prompts import Completion, Prompt
 from agent.providers import Builtin, ModelFailed, Provider
@@ -85,8 +86,7 @@ class Asker:
                 if wait >= self.work.lease.seconds_left:
                     raise
                 telemetry.count_retry(self.provider, error)
-            close_old_connections()
-            time.sleep(wait)
+            portal.call_repeatable(partial(anyio.sleep, wait))
             retries += 1
 
     def _attempt(self, prompt: Prompt) -> Completion:

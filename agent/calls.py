@@ -4,7 +4,7 @@ import json
 import logging
 from uuid import UUID
 
-from agent import arguments, subjects, telemetry
+from agent import arguments, outages, subjects, telemetry
 from agent.models import Speaker, Status, ToolCall
 from agent.prompts import NOT_BOUGHT
 from agent.toolbox import Connected
@@ -164,6 +164,8 @@ def _write(work: Work, call: ToolCall, approval: Approval) -> None:
     connected = work.tools[call.tool]
     try:
         result = connected.call(call.pk, approval.arguments, approval.pk)
+    except outages.ERRORS:
+        raise  # The allowance stays started, so the next pass repeats the call.
     except Exception as error:
         logger.warning("No answer from %s: %s", call.tool, type(error).__qualname__)
         with work.commit():

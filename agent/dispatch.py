@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, close_old_connections, transaction
+from django.db import close_old_connections, transaction
+
+from agent import outages
 
 if TYPE_CHECKING:
     from agent.broker import Outbox
@@ -85,7 +87,7 @@ def _run(job: Job, row_id: UUID, lane: Lane) -> None:
         _queued.discard((job, row_id, lane))
     try:
         job(row_id)
-    except (OperationalError, InterfaceError) as error:
+    except outages.ERRORS as error:
         logger.warning("%s is waiting for the database: %s", row_id, type(error).__name__)
     except Exception:
         logger.exception("%s(%s) failed", job.__name__, row_id)

@@ -14,6 +14,7 @@ from django.db import Error, close_old_connections
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from agent import outages
 from agent.models import Run
 from approvals import statements
 from approvals.statements import Update
@@ -21,6 +22,8 @@ from approvals.statements import Update
 logger = logging.getLogger(__name__)
 
 _held: set["Lease"] = set()
+_dropped: dict[tuple[UUID, UUID], float] = {}
+"""Run and token of each pass that lost the database, with the time that its run had worked."""
 
 
 class LeaseLost(Exception):
@@ -36,12 +39,12 @@ class Lease:
     def __init__(self, run: Run, token: UUID) -> None:
         self.run = run
         self.token = token
-        self._started = self._renewed = time.monotonic()
+        self._started, self._renewed = outages.clock(), time.monotonic()
         self._paused_at: float | None = None
 
     @property
     def worked_seconds(self) -> float:
-        return self.run.worked_seconds + (self._paused_at or time.monotonic()) - self._started
+        return self.run.worked_seconds + (self._paused_at or outages.clock()) - self._started
 
     @property
     def seconds_left(self) -> float:
@@ -50,11 +53,11 @@ class Lease:
     @contextmanager
     def idle(self) -> Iterator[None]:
         """Time that does not count as the run's work."""
-        self._paused_at = time.monotonic()
+        self._paused_at = outages.clock()
         try:
             yield
         finally:
-            self._started += time.monotonic() - self._paused_at
+            self._started += outages.clock() - self._paused_at
             self._paused_at = None
 
     def renew(self, **changes: object) -> None:
@@ -97,15 +100,17 @@ def _run(run_id: UUID) -> QuerySet[Run]:
 @contextmanager
 def claim(run_id: UUID) -> Iterator[Lease | None]:
     """The run's lease, kept alive for the block, or None if the run is not there for the taking."""
-    token = uuid4()
-    if not _take(run_id, token, _expiry()):
-        yield None
-        return
-    lease = Lease(_run(run_id)[0], token)
-    _held.add(lease)
+    token, lease = uuid4(), None
     _start_keeper()
     try:
+        if _take(run_id, token, _expiry()):
+            lease = Lease(_run(run_id)[0], token)
+            _held.add(lease)
         yield lease
+    except outages.ERRORS:
+        if lease:
+            _dropped[run_id, token] = lease.worked_seconds
+        raise
     finally:
         _held.discard(lease)
 
@@ -118,9 +123,13 @@ def revoke(run_id: UUID) -> bool:
     """Make a run due again whose pass has died or hung."""
     now = timezone.now()
     lost = Run.objects.filter(pk=run_id, lease_until__lte=now)
-    return bool(
-        lost.update(lease=None, lease_until=None, due_at=now, lost_leases=F("lost_leases") + 1)
-    )
+    # No lease can be renewed during an outage, so one that lapsed then says nothing of its run.
+    blame = int(not outages.was_down(settings.LEASE_SECONDS))
+    return bool(lost.update(**_due_again(), lost_leases=F("lost_leases") + blame))
+
+
+def _due_again() -> dict[str, object]:
+    return {"lease": None, "lease_until": None, "due_at": timezone.now()}
 
 
 def _expiry() -> datetime:
@@ -133,20 +142,34 @@ def _start_keeper() -> None:
 
 
 def _keep_alive() -> None:
-    """Renew the leases of slow passes. One that hangs past its run's time is left to lapse."""
     while True:
         time.sleep(settings.LEASE_SECONDS / 6)
-        for lease in list(_held):
-            if time.monotonic() - lease._renewed < settings.LEASE_SECONDS / 6:
-                continue
-            try:
-                is_out_of_time = lease.seconds_left <= 0
+        try:
+            _renew_slow()
+            hand_back_dropped()
+        except Error as error:
+            logger.warning("Could not renew a lease: %s", type(error).__name__)
+        finally:
+            close_old_connections()
+
+
+def _renew_slow() -> None:
+    """A pass that hangs past its run's time is left to lapse."""
+    for lease in list(_held):
+        if time.monotonic() - lease._renewed < settings.LEASE_SECONDS / 6:
+            continue
+        try:
+            is_out_of_time = lease.seconds_left <= 0
+            with outages.probing():
                 lease.renew()
-                if is_out_of_time:  # The row now says so, for the sweeper to act on.
-                    _held.discard(lease)
-            except LeaseLost:
+            if is_out_of_time:  # The row now says so, for the sweeper to act on.
                 _held.discard(lease)
-            except Error as error:
-                logger.warning("Could not renew a lease: %s", type(error).__name__)
-            finally:
-                close_old_connections()
+        except LeaseLost:
+            _held.discard(lease)
+
+
+def hand_back_dropped() -> None:
+    """The next pass then starts from the last commit, without waiting for the lease to lapse."""
+    for (run_id, token), worked in list(_dropped.items()):
+        _write(run_id, token, **_due_again(), worked_seconds=worked)
+        del _dropped[run_id, token]

@@ -1,11 +1,12 @@
 """The agent's loop. What to do next follows from the transcript, so any pass can carry on."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from agent import calls, cards, slots, subjects, telemetry
 from agent.asking import Asker
 from agent.leases import RunTimedOut
 from agent.models import Speaker, Status
+from agent.portal import Interrupted
 from agent.prompts import ASK_FOR_PERSON, SET_ASIDE, Prompt, Tool
 from agent.transcripts import Entry
 from agent.work import Work
@@ -63,7 +64,9 @@ def _carry_out(work: Work) -> None:
 
 def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _check_time(work)
-    with slots.take(work) if asker.is_model else nullcontext(True) as has_slot:
+    completion = None
+    slot = slots.take(work) if asker.is_model else nullcontext(True)
+    with slot as has_slot, suppress(Interrupted):
         completion = asker.ask(_prompt(work, tools)) if has_slot else None
     if completion is None:
         _do_without(work, tools)
@@ -78,7 +81,7 @@ def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
 
 
 def _do_without(work: Work, tools: list[Tool]) -> None:
-    """The model is busy. A receipt does not queue for closing words that nobody would read."""
+    """The model is busy, or we are stopping. A receipt does not queue for closing words."""
     recent = work.transcript.since_traveller()
     last = recent[-1].calls if recent else []
     is_bought = last and all(c.pk in work.approvals and c.status == Status.OK for c in last)

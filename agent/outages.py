@@ -3,37 +3,66 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError
+
+ERRORS = (OperationalError, InterfaceError)
+TOOL_ERROR_CODE = 503
+"""The JSON-RPC error with which a tool that shares our database says that it is down."""
 
 _lock = threading.Lock()
-_down_since: float | None = None
-_back_since = -math.inf
-_lost_seconds = 0.0
+_causes: set[str] = set()
+_stopped_at = _lost_seconds = 0.0
+_down_at = -math.inf
 
 
 def note_down() -> None:
-    global _down_since
-    with _lock:
-        _down_since = _down_since or time.monotonic()
+    global _down_at
+    _down_at = time.monotonic()
+    _stop_clock("down")
 
 
 def note_up() -> None:
-    global _down_since, _back_since, _lost_seconds
-    with _lock:
-        if _down_since:
-            _back_since = time.monotonic()
-            _lost_seconds += _back_since - _down_since
-            _down_since = None
+    _start_clock("down")
 
 
 def is_down() -> bool:
-    return _down_since is not None
+    return "down" in _causes
 
 
-def seconds_up() -> float:
-    return 0 if is_down() else time.monotonic() - _back_since
+def was_down(within_seconds: float) -> bool:
+    return time.monotonic() - _down_at < within_seconds
+
+
+@contextmanager
+def probing() -> Iterator[None]:
+    """Around a statement that is quick unless the database is frozen, or locked by another."""
+    _stop_clock("probe")
+    try:
+        yield
+    finally:
+        _start_clock("probe")
 
 
 def clock() -> float:
-    """Like `time.monotonic`, but it stands still while the database is down."""
+    """Like `time.monotonic`, but it stands still while the database is out."""
     with _lock:
-        return (_down_since or time.monotonic()) - _lost_seconds
+        return (_stopped_at if _causes else time.monotonic()) - _lost_seconds
+
+
+def _stop_clock(cause: str) -> None:
+    global _stopped_at
+    with _lock:
+        if not _causes:
+            _stopped_at = time.monotonic()
+        _causes.add(cause)
+
+
+def _start_clock(cause: str) -> None:
+    global _lost_seconds
+    with _lock:
+        if _causes == {cause}:
+            _lost_seconds += time.monotonic() - _stopped_at
+        _causes.discard(cause)

@@ -4,10 +4,10 @@ import logging
 from uuid import UUID
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.utils import timezone
 
-from agent import calls, leases, loop, telemetry
+from agent import calls, leases, loop, outages, telemetry
 from agent.dispatch import Lane
 from agent.leases import Lease, LeaseLost, RunTimedOut
 from agent.models import Run, State, Status, ToolCall
@@ -28,20 +28,19 @@ class KeptCrashing(Exception):
 
 
 def run(run_id: UUID, lane: Lane) -> None:
-    with leases.claim(run_id) as lease:
-        if lease is None:
-            return
-        try:
+    try:
+        with leases.claim(run_id) as lease:
+            if lease is None:
+                return
             if lease.run.conversation.agent not in settings.AGENTS:
                 _end_without_agent(lease)
                 return
             with telemetry.run_pass(lease.run) as span:
                 _work_on(Work(lease, span, lane))
-        except LeaseLost:
-            logger.warning("Run %s was taken over by another pass", run_id)
-        except (OperationalError, InterfaceError) as error:
-            # The lease will lapse, and the sweeper will start another pass from the last commit.
-            logger.warning("Run %s is waiting for the database: %s", run_id, type(error).__name__)
+    except LeaseLost:
+        logger.warning("Run %s was taken over by another pass", run_id)
+    except outages.ERRORS as error:
+        logger.warning("Run %s is waiting for the database: %s", run_id, type(error).__name__)
 
 
 def _end_without_agent(lease: Lease) -> None:
@@ -70,7 +69,7 @@ def _work_on(work: Work) -> None:
         if work.run.lost_leases >= LOST_LEASES:
             raise KeptCrashing
         loop.take_turns(work)
-    except (LeaseLost, OperationalError, InterfaceError):
+    except (LeaseLost, *outages.ERRORS):
         raise
     except Exception as error:
         _give_up(work, error)

@@ -10,13 +10,13 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agent import dispatch, leases
+from agent import admission, dispatch, leases
 from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
 from agent.prompts import Proposal
 from agent.signals import run_changed
 from approvals import statements, telemetry
 from approvals.actors import Actor
-from approvals.errors import Conflict, Invalid
+from approvals.errors import Conflict, Invalid, TooMany
 from approvals.models import Approval, Kind, Outcome
 from approvals.statements import Update
 from approvals.validation import storable
@@ -54,7 +54,7 @@ def send(
     message = Message(speaker=Speaker.TRAVELLER, text=text, key=_scoped(key, conversation))
     try:
         return _sent_before(conversation, message) or _send(conversation, message, preset, shown)
-    except (IntegrityError, Conflict):  # Its twin may have arrived at the same moment.
+    except (IntegrityError, Conflict, TooMany):  # Its twin may have arrived at the same moment.
         if run := _sent_before(conversation, message):
             return run
         raise
@@ -72,6 +72,8 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
         run = conversation.runs.select_for_update(no_key=True).filter(finished_at=None).first()
 
     if run is None:
+        if not preset:  # It needs no model, and a person has chosen it.
+            admission.admit(conversation.client_id)
         run = Run(conversation=conversation, trace=telemetry.origin(), due_at=timezone.now())
         statements.insert(run)
         submit(run.pk, "resume" if preset else "new")  # A preset needs no model.

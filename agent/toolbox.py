@@ -6,11 +6,12 @@ from functools import cache, partial
 from typing import Any, cast
 from uuid import UUID
 
-from mcp import Client
+from django.db import OperationalError
+from mcp import Client, MCPError
 from mcp_types import RequestParamsMeta, TextContent
 from opentelemetry import context
 
-from agent import portal, telemetry
+from agent import outages, portal, telemetry
 from agent.prompts import Tool
 from agent.spec import AgentSpec, ToolServer
 from approvals.allowances import META_KEY
@@ -41,7 +42,12 @@ class Connected:
             if allowance_id:
                 meta[META_KEY] = str(allowance_id)
             send = partial(self.client.call_tool, meta=cast(RequestParamsMeta, meta))
-            answer = portal.call(partial(send, self.tool.name, arguments))
+            try:
+                answer = portal.call(partial(send, self.tool.name, arguments))
+            except MCPError as error:
+                if self.server.uses_allowances and error.code == outages.TOOL_ERROR_CODE:
+                    raise OperationalError(error.message) from error
+                raise
             if answer.is_error:
                 answered_with_error()
         text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))

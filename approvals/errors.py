@@ -1,5 +1,6 @@
 """Refusals. Each one's text is a sentence for the person or model that was refused."""
 
+import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,6 +25,14 @@ class Conflict(Refusal):
 
 class Unavailable(Conflict):
     """The offer is known and cannot be had: sold out, cancelled, or not for this subject."""
+
+
+class TooMany(Refusal):
+    """The same request may be taken later."""
+
+    def __init__(self, words: str, seconds: float) -> None:
+        super().__init__(words)
+        self.seconds = max(1, math.ceil(seconds))
 
 
 class NotAllowed(Refusal):

@@ -4,16 +4,18 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from threading import Event, Thread
+from threading import Event, Thread, Timer
 
 from django.conf import settings
 
-from agent import dispatch, runs, spec, toolbox
+from agent import dispatch, portal, runs, spec, toolbox
 from rebooking import loops, sweeper
 from rebooking.live.hints import AuditWatch
 from rebooking.telemetry import gauges
 
 POLL_SECONDS = 0.5
+# On stopping, a model call gets this long before its run is handed back.
+MODEL_GRACE_SECONDS = 3
 
 
 def stop_signal() -> Event:
@@ -32,7 +34,10 @@ def working() -> Iterator[None]:
     try:
         yield
     finally:
+        patience = Timer(MODEL_GRACE_SECONDS, portal.interrupt)
+        patience.start()
         dispatch.stop()
+        patience.cancel()
 
 
 @contextmanager

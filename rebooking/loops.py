@@ -2,7 +2,9 @@ import logging
 from collections.abc import Callable
 from threading import Event
 
-from django.db import InterfaceError, OperationalError, close_old_connections
+from django.db import close_old_connections
+
+from agent import outages
 
 logger = logging.getLogger(__name__)
 
@@ -12,7 +14,7 @@ def repeat(step: Callable[[], object], seconds: float, stop: Event) -> None:
     while not stop.is_set():
         try:
             step()
-        except (OperationalError, InterfaceError) as error:
+        except outages.ERRORS as error:
             logger.warning("The database is not answering: %s", type(error).__name__)
         except Exception:
             logger.exception("A background step failed")

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable
 from threading import Event
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError
-
-from agent import leases, runs
+from agent import leases, outages, runs
 from approvals import chain, expiry
 from rebooking.notifications import escalation, sending
 from rebooking.telemetry import gauges
@@ -35,7 +33,7 @@ def _each(ids: Iterable[UUID], step: Callable[[UUID], object], stop: Event) -> N
             return
         try:
             step(row_id)
-        except (OperationalError, InterfaceError):
+        except outages.ERRORS:
             raise
         except Exception:  # One bad row must not hold up the rest.
             logger.exception("Could not %s %s", step.__name__, row_id)

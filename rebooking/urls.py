@@ -14,3 +14,4 @@ urlpatterns = [
     path("", include("rebooking.chat.urls")),
     path("", api.urls),
 ]
+handler500 = "rebooking.errors.server_error"

@@ -7,7 +7,7 @@ import time_machine
 from django.db import connection
 from django.test.utils import setup_databases, teardown_databases
 
-from agent import portal, providers
+from agent import admission, portal, providers
 from approvals import policy
 from rebooking.travel import demo as demo_data
 from tests.support import database
@@ -31,6 +31,7 @@ def django_db_setup(django_test_environment, django_db_blocker):
 @pytest.fixture(autouse=True)
 def empty_database(django_db_setup):
     database.empty()
+    admission.forget()
     policy.current.cache_clear()
     yield
     connection.close()

@@ -61,7 +61,7 @@ class Remote(ABC):
         body = self.request(trimming.fit(prompt, settings.LLM_CONTEXT_TOKENS))
         request = self._client.build_request("POST", self._url, json=body, headers=self.headers())
         try:
-            response = portal.call(partial(self._send, request, seconds))
+            response = portal.call_repeatable(partial(self._send, request, seconds))
         except httpx.HTTPError as error:
             cause = f"the model server gave no answer; check that it runs at {self._setting}"
             raise ModelFailed(cause, type(error).__qualname__, retry_after=0) from error

@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from approvals.errors import Conflict, Forbidden, Invalid
+from approvals.errors import Conflict, Forbidden, Invalid, TooMany
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +26,11 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 def install(api: NinjaAPI) -> None:
     for kind, status in ((Invalid, 400), (Forbidden, 403), (Http404, 404), (Conflict, 409)):
         api.exception_handler(kind)(partial(_refused, status=status))
+    api.exception_handler(TooMany)(_too_many)
     api.exception_handler(ObjectDoesNotExist)(_missing)
     api.exception_handler(AuthenticationError)(_unauthenticated)
     api.exception_handler(HttpError)(_unreadable)
-    api.exception_handler(RequestDataTooBig)(_too_long)
+    api.exception_handler(RequestDataTooBig)(lambda request, error: too_long())
     api.exception_handler(ValidationError)(_invalid)
     api.exception_handler(OperationalError)(_database_down)
     api.exception_handler(InterfaceError)(_database_down)
@@ -37,6 +38,10 @@ def install(api: NinjaAPI) -> None:
 
 def _refused(request: HttpRequest, error: Exception, status: int) -> HttpResponse:
     return problem(status, str(error))
+
+
+def _too_many(request: HttpRequest, error: TooMany) -> HttpResponse:
+    return problem(429, str(error), {"Retry-After": str(error.seconds)})
 
 
 def _missing(request: HttpRequest, error: Exception) -> HttpResponse:
@@ -54,7 +59,7 @@ def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
     return problem(error.status_code, error.message)
 
 
-def _too_long(request: HttpRequest, error: Exception) -> HttpResponse:
+def too_long() -> HttpResponse:
     return problem(
         400, f"The request is too long: {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
     )

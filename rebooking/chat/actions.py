@@ -13,7 +13,7 @@ from agent.prompts import Proposal
 from approvals.errors import Conflict
 from approvals.models import Approval
 from rebooking.chat import cards
-from rebooking.chat.throttle import TooMany
+from rebooking.chat.throttle import too_many
 from rebooking.travel import AGENT
 
 MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}
@@ -53,7 +53,7 @@ def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: 
     times = list(sent.order_by("-at").values_list("at", flat=True))
     for window, most in MESSAGE_LIMITS.items():
         if len(times) > most and (wait := times[most] + window - now) > timedelta(0):
-            raise TooMany("That is a lot of messages, and this one was not sent.", wait)
+            raise too_many("That is a lot of messages, and this one was not sent.", wait)
 
 
 def choose(ref: str, card: str, after: str) -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from approvals.errors import Refusal
+from approvals.errors import TooMany
 from rebooking.chat.models import Tally
 from rebooking.travel import names, wording
 from rebooking.travel.models import Booking
@@ -22,11 +22,10 @@ FAILURES_FROM_ONE_PLACE = 5
 FAILURES_FROM_ANYWHERE = 20
 
 
-class TooMany(Refusal):
-    def __init__(self, words: str, wait: timedelta) -> None:
-        self.seconds = max(1, math.ceil(wait.total_seconds()))
-        minutes = wording.count(math.ceil(self.seconds / 60), "minute")
-        super().__init__(f"{words} Try again in {minutes}, or ask staff at the airport.")
+def too_many(words: str, wait: timedelta) -> TooMany:
+    seconds = max(1, wait.total_seconds())
+    minutes = wording.count(math.ceil(seconds / 60), "minute")
+    return TooMany(f"{words} Try again in {minutes}, or ask staff at the airport.", seconds)
 
 
 @transaction.atomic
@@ -47,7 +46,7 @@ def find(reference: str, surname: str, address: str) -> Booking | None:
         if tally.ends_at <= now:
             tally.failures, tally.ends_at = 0, now + window
         if tally.failures >= most:
-            raise TooMany("There have been too many attempts.", tally.ends_at - now)
+            raise too_many("There have been too many attempts.", tally.ends_at - now)
         tally.failures += 1
         tallies.append(tally)
 

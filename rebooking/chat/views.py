@@ -15,11 +15,10 @@ from django.views.decorators.http import require_http_methods
 from agent import runs
 from approvals import decisions
 from approvals.actors import TRAVELLER
-from approvals.errors import Invalid, Refusal
+from approvals.errors import Invalid, Refusal, TooMany
 from approvals.models import Outcome
 from rebooking.chat import access, actions, throttle
 from rebooking.chat.page import Page
-from rebooking.chat.throttle import TooMany
 from rebooking.desk import cases
 from rebooking.travel.trips import Trip
 

@@ -7,10 +7,12 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from channels.db import database_sync_to_async
+from mcp import MCPError
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from agent import outages
 from approvals.allowances import META_KEY
 from approvals.errors import Refusal
 from rebooking.travel import airports, names, search, stays, trips, wording
@@ -79,6 +81,8 @@ async def _in_thread(work: Callable[[], str]) -> str:
         raise ToolError("There is no such booking.") from None
     except Refusal as refusal:
         raise ToolError(str(refusal)) from None
+    except outages.ERRORS:
+        raise MCPError(outages.TOOL_ERROR_CODE, "The database is not answering.") from None
     return result
 
 

@@ -1,10 +1,13 @@
 """Passes on a worker, with hints through a real Redis."""
 
+import signal
+
 import pytest
 
-from agent import dispatch, runs
+from agent import broker, dispatch, runs
 from agent.models import Run
 from approvals.models import Approval
+from tests.support.model_server import Hangs, ModelServer
 from tests.support.processes import eventually, manage
 from tests.support.rules import check_rules
 from tests.support.stories import charges
@@ -37,6 +40,37 @@ def test_a_worker_takes_a_run_from_message_to_purchase(
     check_rules()
     assert worker.stop() == 0
     assert "WARNING" not in worker.log.read_text()
+
+
+def test_an_approved_purchase_passes_a_backlog_that_waits_for_the_model(
+    parked, operator, reviewer, redis, through_redis, daemons
+):
+    with ModelServer() as hanging:
+        hanging.afterwards = Hangs()
+        [worker] = daemons("worker", **hanging.environment())
+        for _ in range(dispatch.THREADS["new"] + 3):
+            operator.say("Please help.", "BK-1001")
+        eventually(lambda: Run.objects.exclude(lease=None).count() == dispatch.THREADS["new"])
+
+        reviewer.approve(parked)
+
+        eventually(lambda: state_of({"runId": parked.run_id}) == "completed")
+        assert charges() == [620]
+        assert redis.queued("new") >= 3  # Left for another worker.
+        assert worker.stop() == 0
+    assert not Run.objects.exclude(lease=None)
+    assert not Run.objects.filter(state="failed")
+
+
+def test_requests_do_not_wait_for_a_frozen_redis(demo, operator, redis, through_redis, monkeypatch):
+    monkeypatch.setattr(broker, "TIMEOUT_SECONDS", 600)  # Waiting would time this test out.
+    redis.process.send_signal(signal.SIGSTOP)
+
+    for _ in range(3):
+        operator.say("Please help.", "BK-1001")
+
+    redis.process.send_signal(signal.SIGCONT)
+    eventually(lambda: redis.queued("new") == 3)
 
 
 def test_lost_hints_are_sent_again_once(demo, operator, redis, through_redis):

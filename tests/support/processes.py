@@ -46,11 +46,11 @@ def missing(what):
 
 
 class Server:
-    def __init__(self, folder, *command, **environment):
+    def __init__(self, folder, *command, port=0, **environment):
         self.log = folder / f"server-{uuid4().hex[:6]}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, MANAGE, *(command or ["serve"]), "--port", "0"],
+                [sys.executable, MANAGE, *(command or ["serve"]), "--port", str(port)],
                 env=_environment(environment),
                 cwd=folder,
                 stdout=log,

@@ -1,0 +1,14 @@
+import sys
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.views import defaults
+
+from agent import outages
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's `handler500`, which also sees what middleware raised."""
+    if isinstance(sys.exception(), outages.ERRORS):
+        return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
+    return defaults.server_error(request)
