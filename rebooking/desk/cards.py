@@ -29,7 +29,7 @@ class Action(NamedTuple):
 
 ACTIONS = {
     "rebook": Action("plane", "Rebook", "rebook", "Rebooked", "the seat had gone"),
-    "add_hotel": Action("bed", "Hotel", "book the hotel", "Hotel booked", "the room had gone"),
+    "add_hotel": Action("bed", "Hotel", "book", "Hotel booked", "the room had gone"),
 }
 CLOSED = {
     Outcome.REJECTED: State("Rejected", "error"),

@@ -1,6 +1,6 @@
 """Opening, claiming and closing cases. A case is locked last: after its budget and its run."""
 
-from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -128,7 +128,7 @@ def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
 
 
 def _open(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
-    details = {"subject": subject, "departs": lambda: _departure(agent, subject)}
+    details = {"subject": subject, **_departure(agent, subject)}
     cause.case, is_new = Case.objects.select_for_update().get_or_create(
         agent=agent, key=key, closed_at=None, defaults=details
     )
@@ -139,10 +139,12 @@ def _open(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Cas
     return cause.case
 
 
-def _departure(agent: str, subject: str) -> datetime | None:
+def _departure(agent: str, subject: str) -> dict[str, Any]:
     trip = trip_of(agent, subject)
-    journey = trip.to_rebook if trip else None
-    return journey.remaining[0].flight.departs if journey else None
+    if not (trip and trip.to_rebook):
+        return {}
+    flight = trip.to_rebook.remaining[0].flight
+    return {"departs": flight.departs, "airport": flight.origin}
 
 
 def lock(case_id: UUID, actor: Actor) -> Case:

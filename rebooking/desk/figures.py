@@ -43,7 +43,7 @@ OUTCOMES = {
     Outcome.REJECTED: ("Rejected", "error"),
     Outcome.EXPIRED: ("Expired", "warning"),
 }
-WAITS = {30: "< 30 s", 60: "< 1 min", 120: "< 2 min", 300: "< 5 min", 600: "< 10 min"}
+WAITS = {30: "30 s", 60: "1 min", 120: "2 min", 300: "5 min", 600: "10 min"}
 ANSWERED = (Outcome.APPROVED, Outcome.REJECTED, Outcome.MODIFIED)
 
 

@@ -15,6 +15,7 @@ from approvals.actors import DECIDERS, Actor
 from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
 from approvals.models import Approval, Use
 from approvals.quotes import Json, Quote
+from rebooking.chat.actions import conversation_of
 from rebooking.desk import cases
 from rebooking.desk.models import Case
 from rebooking.travel import pricing
@@ -101,8 +102,6 @@ def write(case: Case, text: str, *, actor: Actor, key: str = "") -> None:
     digest = hashlib.sha256(f"{case.pk} {key} {text}".encode()).hexdigest() if key else ""
     if Message.objects.exclude(key="").filter(key=digest).exists():
         return
-    chats = {"agent": case.agent, "subject": case.subject, "client": None, "asks_consent": True}
-    chat = Conversation.objects.filter(**chats).order_by("created_at").last()
-    chat = chat or Conversation.objects.create(**chats)
+    chat = conversation_of(case.subject)
     message = chat.messages.create(speaker=Speaker.STAFF, text=text, key=digest)
     cases.record("case.written", case, actor, message=message.pk)

@@ -65,7 +65,7 @@ def back_to_queue(request: HttpRequest) -> HttpResponse:
 
 def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse:
     note, action = written(request), request.POST.get("do", "")
-    if offer_id := request.POST.get("swap"):
+    if (offer_id := request.POST.get("swap")) and Card(approval).is_travel:
         arguments = {**approval.arguments, offers.argument_of(approval.tool): offer_id}
         approval = edits.edit(approval.pk, arguments, actor=actor, note=note)
         messages.info(request, "Swapped. This new request needs its own decision.")

@@ -42,6 +42,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
     if filters.get("view") == "decided":
         found = actor.visible().filter(decided_at__isnull=False).order_by("-decided_at")
+        found = found.prefetch_related("decided_by")
     else:
         found = waiting(actor).order_by("expires_at", "pk")
     if filters.get("view") == "mine":

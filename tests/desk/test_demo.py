@@ -1,0 +1,34 @@
+from django.contrib.auth.models import User
+
+from agent.models import Run
+from approvals.models import Approval
+from rebooking import crowd
+from rebooking.desk.models import Case
+from rebooking.travel import search, stays, trips
+from tests.support.browser import signed_in
+from tests.support.processes import eventually
+
+OFFERS = {
+    "BK-1001": {"FL-201": 180, "FL-202": 240, "HTL-BER": 120},
+    "BK-1002": {"FL-301": 620, "FL-302": 710, "HTL-JFK": 210},
+    "BK-1003": {"FL-401": 95, "HTL-CDG": 140},
+}
+
+
+def test_the_demo_opens_on_a_busy_desk_and_leaves_its_own_bookings_alone(serve):
+    server = serve("demo")
+    eventually(lambda: Approval.objects.count() == len(crowd.TRAVELLERS), 90)
+    server.stop()
+    crowd.arrive()
+
+    assert Run.objects.count() == len(crowd.TRAVELLERS)
+    outcomes = set(Approval.objects.values_list("outcome", flat=True))
+    assert outcomes == {"pending", "auto", "approved", "rejected"}
+    assert Case.objects.count() == 3
+    assert "(11) Queue" in signed_in(User.objects.get(username="reviewer")).get("/desk/").text
+    for ref, expected in OFFERS.items():
+        trip = trips.load(ref)
+        found = {
+            each.id: each.amount for each in search.offers(search.need_of(trip), search.Wishes())
+        }
+        assert found | {stay.hotel.id: stay.amount for stay in stays.available(trip)} == expected
