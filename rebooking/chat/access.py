@@ -54,6 +54,9 @@ def trip_of(request: HttpRequest) -> Trip | None:
 
 
 class TravellerSocket(PageSocket):
+    # One booking's hints are few, and its purchase follows its approval within moments.
+    merge_seconds = 0
+
     def group_for(self, request: HttpRequest) -> str | None:
         ref = _ref(request, _session(request))
         return hints.group_of(ref) if ref else None

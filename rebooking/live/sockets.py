@@ -17,13 +17,14 @@ from django.utils.functional import SimpleLazyObject
 
 from rebooking.live import hints
 
-# Hints that come faster than this are merged into one.
-MERGE_SECONDS = 0.4
 HEARTBEAT_SECONDS = 20
 
 
 class PageSocket(AsyncWebsocketConsumer):
     """It admits nobody. Subclasses say who may listen, and to what."""
+
+    merge_seconds = 0.4
+    """Hints that come faster than this are merged into one."""
 
     _group: str | None = None
     _relay_task: asyncio.Task[None] | None = None
@@ -68,7 +69,7 @@ class PageSocket(AsyncWebsocketConsumer):
                     break
                 await self._join()  # A layer forgets its members after a time.
                 await self.send(word)
-                await asyncio.sleep(MERGE_SECONDS)
+                await asyncio.sleep(self.merge_seconds)
         with suppress(OSError, RuntimeError):  # The browser has closed it already.
             await self.close()
 

@@ -7,7 +7,7 @@ from agent.models import Message
 from approvals import expiry
 from rebooking.chat import actions
 from tests.chat.travellers import composer, pending, say, sign_in
-from tests.support.browser import PHONE, wait_until_live
+from tests.support.browser import wait_until_live
 from tests.support.processes import eventually
 from tests.support.stories import charges
 
@@ -57,7 +57,7 @@ def test_an_expiry_in_another_process_and_a_decision_while_offline_reach_the_pag
 
 
 def test_a_draft_and_the_readers_place_survive_and_nothing_is_sent_twice(demo, serve, visit):
-    page = sign_in(visit(serve(), "/", viewport=PHONE))
+    page = sign_in(visit(serve(), "/", viewport={"width": 320, "height": 480}))
     composer(page).fill("Half a thought")
     page.reload()
     expect(composer(page)).to_have_value("Half a thought")
