@@ -4,7 +4,7 @@ from uuid import UUID
 from agent import arguments, spec, subjects, toolbox
 from approvals import decisions
 from approvals.actors import Actor
-from approvals.errors import AlreadyDecided, Forbidden, Invalid
+from approvals.errors import AlreadyDecided, Conflict, Forbidden, Invalid
 from approvals.models import Approval
 from approvals.quotes import Json
 
@@ -15,6 +15,8 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
     actor.check_may_decide(approval)
     if not approval.is_pending:
         raise AlreadyDecided(approval)
+    if approval.is_advice or approval.run_id is None:
+        raise Conflict("This request cannot be edited. Reject it with a note that says what to do.")
     agent = spec.get(approval.agent)
     tool = toolbox.of(agent)[approval.tool].tool
     if unknown := given.keys() - tool.schema.get("properties", {}).keys():

@@ -9,6 +9,7 @@ from decimal import Decimal
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from approvals import gate, lifecycle, policy, statements
 from approvals.actors import Actor
@@ -41,13 +42,15 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
         lifecycle.withdraw(approval, OVERTAKEN, actor)
     elif fresh.subject != approval.subject:
         lifecycle.give_up(approval, "The call no longer concerns the same subject.", actor)
+    elif fresh.latest and fresh.latest <= timezone.now():
+        lifecycle.give_up(approval, "It is too late for this offer.", actor)
     elif rule := _lapse(approval, fresh):
         lifecycle.give_up(approval, gate.REVISED[rule], actor, "call.requoted")
         return gate.revise(approval, approval.arguments, fresh, rule, actor)
     else:
-        approval.use = Use.STARTED
+        approval.use, approval.started_at = Use.STARTED, timezone.now()
         approval.charged = fresh.amount
-        statements.save(approval, "use", "charged")
+        statements.save(approval, "use", "started_at", "charged")
         lifecycle.announce(approval, "call.started", actor)
     return approval
 
@@ -112,9 +115,7 @@ def lose(approval_id: UUID) -> Approval:
     """The call may or may not have happened. It keeps its room until a person settles it."""
     approval = lifecycle.lock(approval_id)
     if approval.use == Use.STARTED:
-        approval.use = Use.UNKNOWN
-        statements.save(approval, "use")
-        lifecycle.announce(approval, "call.unknown", Actor.agent(approval.agent))
+        lifecycle.lose(approval, Actor.agent(approval.agent))
     return approval
 
 
@@ -151,7 +152,7 @@ def covers(approval: Approval, fresh: Quote) -> bool:
 def _lapse(approval: Approval, fresh: Quote) -> str:
     if not covers(approval, fresh):
         return "changed"
-    spends = policy.current().tool(approval.tool).effect == "spend"
+    spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
     return (
         "revoked" if approval.outcome == Outcome.AUTO and approval.budget.frozen and spends else ""
     )

@@ -19,7 +19,10 @@ NOTE_LENGTH = 2000
 
 def approve(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
     with _under_review(approval_id, actor, note) as approval:
-        actor.check_ceiling(approval.amount, approval.currency)
+        if not approval.is_advice:
+            actor.check_ceiling(approval.amount, approval.currency)
+        elif approval.kind == Kind.QUESTION and not note.strip():
+            raise Invalid("A question needs an answer: write it as the note.")
         if approval.first_approved_by_id == actor.user_id:
             raise Conflict("You have already approved this. It needs a second person.")
         if approval.needs_two and approval.first_approved_by_id is None:
@@ -33,8 +36,9 @@ def approve(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
 
 def reject(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
     with _under_review(approval_id, actor, note) as approval:
-        approval.budget.frozen = True
-        approval.budget.save(update_fields=["frozen"])
+        if not approval.is_advice:
+            approval.budget.frozen = True
+            approval.budget.save(update_fields=["frozen"])
         lifecycle.close(approval, Outcome.REJECTED, actor, note)
         return approval
 
@@ -54,8 +58,8 @@ def edit(
 
 def extend(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
     """Add the policy's deadline once more, but never past the offer's last moment."""
-    rules = policy.current()
     with _under_review(approval_id, actor, note) as approval:
+        rules = policy.of(approval.agent)
         if approval.extensions >= rules.max_extensions:
             raise Conflict(f"A deadline can be extended only {rules.max_extensions} times.")
         assert approval.expires_at
@@ -97,7 +101,8 @@ def lift(agent: str, subject: str, *, actor: Actor, note: str = "") -> bool:
     frozen = Budget.objects.select_for_update().filter(agent=agent, subject=subject, frozen=True)
     if not (budget := frozen.first()):
         return False
-    actor.check_may_decide(budget.approvals.filter(outcome=Outcome.REJECTED).latest("decided_at"))
+    rejected = budget.approvals.filter(outcome=Outcome.REJECTED, kind=Kind.REVIEW)
+    actor.check_may_decide(rejected.latest("decided_at"))
     budget.frozen = False
     budget.save(update_fields=["frozen"])
     audit.record("rejection.lifted", actor, subject=subject, note=note)

@@ -1,13 +1,15 @@
-"""Silence is a no."""
+"""Silence is a no, and nothing waits for ever."""
 
+from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import lifecycle
+from approvals import lifecycle, policy
 from approvals.actors import SWEEPER
-from approvals.models import Approval, Outcome
+from approvals.models import Approval, Outcome, Use
+from approvals.models.gate import ALLOWED
 
 
 def overdue() -> list[UUID]:
@@ -23,3 +25,32 @@ def expire(approval_id: UUID) -> bool:
         return False
     lifecycle.close(approval, Outcome.EXPIRED, SWEEPER)
     return True
+
+
+def abandoned() -> list[UUID]:
+    """Allowances that a program elsewhere has not claimed, or not reported on, in time."""
+    live = Approval.objects.filter(use__in=[Use.UNUSED, Use.STARTED], outcome__in=ALLOWED)
+    needed = ("agent", "kind", "outcome", "use", "decided_at", "started_at", "latest")
+    theirs = live.filter(agent__startswith=policy.CLIENT).only(*needed)
+    return [approval.pk for approval in theirs if is_abandoned(approval)]
+
+
+def is_abandoned(approval: Approval) -> bool:
+    rules, now = policy.of(approval.agent), timezone.now()
+    if approval.use == Use.STARTED and approval.started_at:
+        return approval.started_at + timedelta(seconds=rules.report_seconds) <= now
+    if approval.is_usable and approval.decided_at:
+        deadline = approval.decided_at + timedelta(seconds=rules.claim_seconds)
+        return min(deadline, approval.latest or deadline) <= now
+    return False
+
+
+@transaction.atomic
+def lapse(approval_id: UUID) -> None:
+    approval = lifecycle.lock(approval_id)
+    if not is_abandoned(approval):
+        return
+    if approval.use == Use.STARTED:
+        lifecycle.lose(approval, SWEEPER)
+    else:
+        lifecycle.give_up(approval, "It was not claimed in time.", SWEEPER)

@@ -1,7 +1,7 @@
 """Where a call asks for permission. The caller brings the quote; the gate never calls a tool."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from uuid import UUID, uuid4
@@ -22,6 +22,11 @@ REVISED = {
     "edited": "A reviewer changed the arguments.",
     "changed": "The price or the facts changed after it was allowed.",
     "revoked": "It was allowed, and a rejection came before it was carried out.",
+}
+IN_DOUBT = "Nobody knows yet whether an earlier call of this tool was carried out."
+ASKED = {
+    Kind.QUESTION: "The agent asks for a fact that it cannot find.",
+    Kind.PLAN: "The agent asks whether its approach is right. Accepting it allows no call.",
 }
 
 
@@ -56,7 +61,13 @@ def request(call: Call, quote: Quote) -> Approval | Refused:
         audit.record("call.refused", actor, subject=quote.subject, run_id=call.run_id, data=data)
         return Refused(reason)
 
-    approval = Approval(
+    approval = _new(call, budget, quote)
+    route(approval, actor, history)
+    return approval
+
+
+def _new(call: Call, budget: Budget, quote: Quote) -> Approval:
+    return Approval(
         budget=budget,
         agent=call.agent,
         tool=call.tool,
@@ -69,7 +80,28 @@ def request(call: Call, quote: Quote) -> Approval | Refused:
         origin_trace=telemetry.carry(),
         **dict(quote),
     )
-    route(approval, actor, history)
+
+
+@transaction.atomic(savepoint=False)
+def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
+    """Put a question or a plan to a reviewer. It waits like a request, and allows nothing."""
+    rules, now = policy.of(call.agent), timezone.now()
+    budget = lifecycle.lock_for_call(call.agent, subject)
+    asked = list(budget.approvals.filter(run_id=call.run_id, kind=kind))
+    if any(old.arguments == call.arguments for old in asked):
+        return Refused(f"A reviewer has already been given this {kind} in this run.")
+    if sum(old.outcome == Outcome.REJECTED for old in asked) > rules.max_revisions:
+        return Refused(f"A reviewer has sent back too many {kind}s in this run.")
+    approval = _new(
+        call, budget, Quote(subject=subject, amount=None, currency=rules.limit.currency)
+    )
+    approval.kind, approval.rule, approval.reason = kind, kind, ASKED[kind]
+    approval.limit, approval.queue = rules.limit.amount, rules.queue
+    approval.waiting_since = now
+    approval.expires_at = now + timedelta(seconds=rules.deadline_seconds)
+    approval.requested_trace = telemetry.requested(approval)
+    statements.insert(approval)
+    lifecycle.announce(approval, "approval.requested", Actor.agent(call.agent))
     return approval
 
 
@@ -98,10 +130,11 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
         raise Unavailable("It is too late for this offer.")
     is_new = approval._state.adding
     needs_consent = approval.asks_consent and not approval.consented
-    standing = _standing(
-        approval.budget, lifecycle.history(approval.budget) if history is None else history
-    )
-    verdict = verdicts.assess(policy.current(), approval.tool, approval.quote, standing)
+    history = lifecycle.history(approval.budget) if history is None else history
+    standing = _standing(approval.budget, history)
+    verdict = verdicts.assess(policy.of(approval.agent), approval.tool, approval.quote, standing)
+    if any(old.use == Use.UNKNOWN and old.tool == approval.tool for old in history):
+        verdict = verdict.stopped("in_doubt", IN_DOUBT)
     if approval.rule in REVISED:
         verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
     if verdict.allowed and not needs_consent:
@@ -133,20 +166,23 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
 def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
     """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
     budget = Budget.objects.filter(agent=agent, subject=subject).first()
-    standing = _standing(budget or Budget(), list(budget.approvals.all()) if budget else [])
-    return [verdicts.assess(policy.current(), tool, quote, standing) for tool, quote in calls]
+    standing = _standing(
+        budget or Budget(agent=agent), list(budget.approvals.all()) if budget else []
+    )
+    return [verdicts.assess(policy.of(agent), tool, quote, standing) for tool, quote in calls]
 
 
 def _repetition(call: Call, quote: Quote, history: list[Approval]) -> str:
     if any(old.use == Use.DONE and set(old.replaces) & set(quote.replaces) for old in history):
         return "This has already been arranged, and will not be bought twice."
     in_run = [old for old in history if call.run_id and old.run_id == call.run_id]
+    in_run = [old for old in in_run if not old.is_advice]
     for old in in_run:
         if (old.tool, old.arguments) == (call.tool, call.arguments) and not _came_to_nothing(old):
             state = "carried out" if old.use == Use.DONE else old.outcome
             return f"This exact call was already made in this run ({state})."
     rejections = sum(old.outcome == Outcome.REJECTED for old in in_run)
-    if rejections > policy.current().max_revisions:
+    if rejections > policy.of(call.agent).max_revisions:
         return "A reviewer has rejected too many proposals in this run."
     return ""
 
@@ -158,19 +194,23 @@ def _came_to_nothing(approval: Approval) -> bool:
 
 
 def _standing(budget: Budget, history: list[Approval]) -> Standing:
-    limit = policy.current().limit
+    limit = policy.of(budget.agent).limit
     counted = [old for old in history if old.outcome == Outcome.AUTO and old.use != Use.FAILED]
     if limit.window_seconds:
         since = timezone.now() - timedelta(seconds=limit.window_seconds)
         counted = [old for old in counted if old.decided_at and old.decided_at > since]
     amounts = (old.charged if old.use == Use.DONE else old.amount for old in counted)
     spent = sum((amount for amount in amounts if amount), Decimal(0))
-    return Standing(spent, budget.frozen, controls.in_force())
+    in_force = controls.in_force()
+    if not policy.is_packaged(budget.agent):
+        # A limit raised for a storm must not raise a bank's. A pause stops everyone.
+        in_force = replace(in_force, override=None)
+    return Standing(spent, budget.frozen, in_force)
 
 
 def _under_cap(approval: Approval, verdict: Verdict, standing: Standing) -> Verdict:
     override = standing.controls.override
-    spends = policy.current().tool(approval.tool).effect == "spend"
+    spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
     if not (override and override.cap is not None and spends and approval.amount):
         return verdict
     if controls.reserve(override.pk, approval.amount):

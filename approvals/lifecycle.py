@@ -80,6 +80,13 @@ def give_up(approval: Approval, why: str, actor: Actor, action: str = "call.fail
     announce(approval, action, actor, why)
 
 
+def lose(approval: Approval, actor: Actor) -> None:
+    """End a started call that may or may not have happened."""
+    approval.use = Use.UNKNOWN
+    statements.save(approval, "use")
+    announce(approval, "call.unknown", actor)
+
+
 def withdraw(approval: Approval, why: str, actor: Actor) -> None:
     """Take back a request, or an allowance that has not been started."""
     if approval.is_pending:

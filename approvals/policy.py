@@ -14,6 +14,8 @@ from approvals.money import Amount, Currency
 from approvals.validation import describe
 
 DEFAULT_QUEUE = "duty"
+CLIENT = "client:"
+"""With a client's name, the agent that it is when it asks the gate from elsewhere."""
 
 Queue = Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,50}$")]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
@@ -75,6 +77,8 @@ class Policy(Section):
     two_people_above: Amount | None = None
     max_revisions: int = Field(2, ge=0)
     max_extensions: int = Field(2, ge=0)
+    claim_seconds: Seconds = 600
+    report_seconds: Seconds = 600
     tools: dict[str, ToolPolicy] = {}
 
     def tool(self, name: str) -> ToolPolicy:
@@ -88,17 +92,34 @@ class Policy(Section):
 
 UNLISTED = ToolPolicy(effect="spend", review="always")
 
+declared: dict[str, Policy] = {}
+"""By agent, the policies that AGENTS_FILE gives."""
 
-def load(path: Path) -> Policy:
+
+def read[Shape: Section](shape: type[Shape], path: Path, setting: str) -> Shape:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return Policy.model_validate(tomllib.loads(text, parse_float=Decimal))
+        return shape.model_validate(tomllib.loads(text, parse_float=Decimal))
     except ValidationError as error:
-        raise ImproperlyConfigured(f"POLICY_FILE {path}: {describe(error)}") from None
+        raise ImproperlyConfigured(f"{setting} {path}: {describe(error)}") from None
     except (OSError, ValueError) as error:
-        raise ImproperlyConfigured(f"POLICY_FILE {path}: {error}") from None
+        raise ImproperlyConfigured(f"{setting} {path}: {error}") from None
+
+
+def load(path: Path) -> Policy:
+    return read(Policy, path, "POLICY_FILE")
 
 
 @cache
 def current() -> Policy:
+    """The packaged agent's."""
     return load(settings.POLICY_FILE)
+
+
+def is_packaged(agent: str) -> bool:
+    return agent in settings.AGENTS
+
+
+def of(agent: str) -> Policy:
+    """An agent that has none gets one that mentions nothing, so that a person sees every call."""
+    return current() if is_packaged(agent) else declared.get(agent) or Policy()

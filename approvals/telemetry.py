@@ -68,11 +68,16 @@ def _decided(approval: Approval) -> None:
     wait = max(0.0, (approval.decided_at - approval.waiting_since).total_seconds())
     labels = _labels(approval)
     request = trace.get_current_span(restore(approval.requested_trace)).get_span_context()
+    parent, linked = Context() if approval.outcome == Outcome.EXPIRED else None, [request]
+    if approval.agent.startswith(policy.CLIENT):
+        # The program's owner may see no trace but their own.
+        parent = restore(approval.origin_trace)
+        linked.append(trace.get_current_span().get_span_context())
     tracer.start_span(
         named(f"approval.decided {approval.tool}"),
-        Context() if approval.outcome == Outcome.EXPIRED else None,
+        parent,
         attributes={**labels, **_figures(approval), named("approval.wait_seconds"): wait},
-        links=[trace.Link(request)] if request.is_valid else [],
+        links=[trace.Link(span) for span in linked if span.is_valid],
     ).end()
     _count().add(1, labels)
     _wait().record(wait, labels)
@@ -80,7 +85,7 @@ def _decided(approval: Approval) -> None:
 
 def _labels(approval: Approval) -> dict[str, str]:
     # A run only gets this far with one of its agent's tools. Other callers can send any name.
-    is_known = approval.run_id or approval.tool in policy.current().tools
+    is_known = approval.run_id or approval.tool in policy.of(approval.agent).tools
     return {
         "gen_ai.tool.name": approval.tool if is_known else "_OTHER",
         named("approval.outcome"): str(approval.outcome),
@@ -106,10 +111,11 @@ def _count() -> metrics.Counter:
 
 @cache
 def _wait() -> metrics.Histogram:
-    rules = policy.current()
-    longest = max(tool.deadline_seconds or 0 for tool in [*rules.tools.values(), policy.UNLISTED])
+    policies = [policy.current(), *policy.declared.values()]
+    waits = [rules.deadline_seconds for rules in policies]
+    waits += [tool.deadline_seconds or 0 for rules in policies for tool in rules.tools.values()]
     bounds = list(WAIT_BOUNDS)
-    while bounds[-1] <= max(longest, rules.deadline_seconds):
+    while bounds[-1] <= max(waits):
         bounds.append(bounds[-1] * 2)
     return meter.create_histogram(
         named("agent.approval.wait.duration"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
+from dotenv import dotenv_values
 from pydantic import (
     BeforeValidator,
     Field,
@@ -75,6 +76,7 @@ class Environment(BaseSettings):
     RUN_TIMEOUT_SECONDS: Seconds = 300
     LEASE_SECONDS: Seconds = 15
     POLICY_FILE: FilePath = Path(__file__).with_name("policy.toml")
+    AGENTS_FILE: FilePath | None = None
 
     MIN_CONNECTION_MINUTES: Minutes = 45
     MIN_NOTICE_MINUTES: Minutes = 45
@@ -126,6 +128,17 @@ def read() -> Environment:
         return Environment()
     except ValidationError as error:
         raise ImproperlyConfigured(f"Check these settings: {describe(error)}") from None
+
+
+def others() -> dict[str, str]:
+    """The variables that are not this site's own. Only these can be a tool server's credential."""
+    path = Environment.model_config["env_file"]
+    given = [*(dotenv_values(str(path)) if path else {}).items(), *os.environ.items()]
+    return {
+        name: value
+        for name, value in given
+        if value and name.upper() not in Environment.model_fields and not name.startswith("OTEL_")
+    }
 
 
 def private_folder(path: Path) -> Path:

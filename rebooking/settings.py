@@ -28,6 +28,8 @@ POLICY_FILE = env.POLICY_FILE
 # Agents and models
 
 AGENTS = {"rebooking": "rebooking.travel.spec.SPEC"}
+AGENTS_FILE = env.AGENTS_FILE
+CREDENTIALS = environment.others() if AGENTS_FILE else {}
 RUN_TIMEOUT_SECONDS = env.RUN_TIMEOUT_SECONDS
 LEASE_SECONDS = env.LEASE_SECONDS
 MAX_QUEUED_RUNS = env.MAX_QUEUED_RUNS

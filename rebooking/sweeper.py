@@ -19,6 +19,7 @@ def sweep(stop: Event | None = None) -> None:
     stop = stop or Event()
     _each(leases.lapsed(), runs.recover, stop)
     _each(expiry.overdue(), expiry.expire, stop)
+    _each(expiry.abandoned(), expiry.lapse, stop)
     runs.submit_due()
     _each(escalation.unanswered(), escalation.escalate, stop)
     sending.submit_due()

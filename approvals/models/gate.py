@@ -14,6 +14,8 @@ class Kind(models.TextChoices):
 
     CONSENT = "consent"
     REVIEW = "review"
+    QUESTION = "question"
+    PLAN = "plan"
 
 
 class Outcome(models.TextChoices):
@@ -37,6 +39,8 @@ class Use(models.TextChoices):
 
 
 ALLOWED = (Outcome.AUTO, Outcome.APPROVED)
+ADVICE = (Kind.QUESTION, Kind.PLAN)
+"""The kinds that only ask what a reviewer thinks. No answer to one permits a call."""
 
 
 class Budget(models.Model):
@@ -131,6 +135,7 @@ class Approval(models.Model):
 
     # The use.
     use = models.CharField(max_length=10, choices=Use, default=Use.UNUSED)
+    started_at = models.DateTimeField(null=True)
     charged = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
     result = models.TextField(blank=True, help_text="The tool's answer, or why there is none.")
 
@@ -144,6 +149,10 @@ class Approval(models.Model):
             models.CheckConstraint(
                 condition=Q(use__in=[Use.UNUSED, Use.FAILED]) | Q(outcome__in=ALLOWED),
                 name="only_an_allowance_is_used",
+            ),
+            models.CheckConstraint(
+                condition=~Q(kind__in=ADVICE) | (Q(use=Use.UNUSED) & ~Q(outcome=Outcome.AUTO)),
+                name="advice_permits_nothing",
             ),
             models.CheckConstraint(
                 condition=~Q(outcome=Outcome.PENDING) | Q(expires_at__isnull=False),
@@ -163,8 +172,12 @@ class Approval(models.Model):
         return self.outcome == Outcome.PENDING
 
     @property
+    def is_advice(self) -> bool:
+        return self.kind in ADVICE
+
+    @property
     def is_usable(self) -> bool:
-        return self.outcome in ALLOWED and self.use == Use.UNUSED
+        return self.outcome in ALLOWED and self.use == Use.UNUSED and not self.is_advice
 
     @property
     def is_overdue(self) -> bool:

@@ -12,7 +12,7 @@ from agent.models import Run, State
 from approvals import allowances, decisions
 from approvals.actors import DECIDERS
 from approvals.errors import Invalid
-from approvals.models import Approval, Outcome, Role
+from approvals.models import Approval, Kind, Outcome, Role
 from rebooking.api.base import In, Out, Request, patience, row_id
 from rebooking.api.shapes import ApprovalOut, RunOut, run_shown, shown
 
@@ -46,8 +46,15 @@ class Decided(Out):
     run: Annotated[RunOut | None, Field(exclude_if=lambda run: run is None)] = None
 
 
+class Detailed(ApprovalOut):
+    facts: dict[str, Any]
+    evidence: dict[str, Any]
+    note: str
+
+
 class Filters(In):
     outcome: Outcome | Literal["all"] = Outcome.PENDING
+    kind: Kind | None = None
     run_id: UUID | None = None
     conversation_id: UUID | None = None
     after: Annotated[UUID | None, Field(description="Set by the `Link` header.")] = None
@@ -61,6 +68,8 @@ def list_approvals(
     found = request.auth.visible()
     if filters.outcome != "all":
         found = found.filter(outcome=filters.outcome)
+    if filters.kind:
+        found = found.filter(kind=filters.kind)
     if filters.run_id:
         found = found.filter(run_id=filters.run_id)
     if filters.conversation_id:
@@ -84,14 +93,18 @@ def list_approvals(
     return [shown(approval) for approval in page[:PAGE]]
 
 
-@router.get("/approvals/{approvalId}", response=ApprovalOut)
-def get_approval(request: Request, approvalId: str) -> ApprovalOut:
-    return shown(request.auth.visible().get(pk=row_id(approvalId, Approval.DoesNotExist)))
+@router.get("/approvals/{approvalId}", response=Detailed)
+def get_approval(request: Request, approvalId: str) -> Detailed:
+    approval = request.auth.visible().get(pk=row_id(approvalId, Approval.DoesNotExist))
+    more = {name: getattr(approval, name) for name in ("facts", "evidence", "note")}
+    return Detailed(**dict(shown(approval)), **more)
 
 
 @router.post("/approvals/{approvalId}", response=Decided)
 def decide(request: Request, approvalId: str, body: Decision) -> Decided:
     """The first answer wins. Where two must approve, the first gets the outcome `pending`.
+
+    To answer a `question`, approve it with the answer as the `note`.
 
     With `Prefer: wait=SECONDS`, the answer also has the `run`, if it parks or ends in that time.
     """

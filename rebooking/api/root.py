@@ -2,12 +2,12 @@ from django.db import connection
 from django.http import HttpRequest
 from ninja import NinjaAPI
 
-from rebooking.api import approvals, bookings, changes, controls, problems, runs
+from rebooking.api import approvals, bookings, changes, controls, gate, problems, runs
 from rebooking.api.base import Bearer
 
 api = NinjaAPI(title="agent-rebooking", version="1", auth=Bearer(), docs_url=None)
 problems.install(api)
-for module in (runs, approvals, bookings, changes, controls):
+for module in (runs, approvals, bookings, changes, controls, gate):
     api.add_router("", module.router)
 
 

@@ -10,6 +10,7 @@ from agent import runs
 from agent.models import Run, ToolCall
 from approvals import statements
 from approvals.models import Approval
+from approvals.models.gate import ADVICE
 from rebooking.api.base import Number, Out
 from rebooking.travel import AGENT
 
@@ -17,6 +18,7 @@ from rebooking.travel import AGENT
 class ApprovalOut(Out):
     approval_id: UUID
     run_id: UUID | None
+    agent: str
     kind: str
     tool: str
     arguments: dict[str, Any]
@@ -77,11 +79,12 @@ def _calls(run_id: UUID) -> QuerySet[ToolCall, tuple[str, str, datetime]]:
 def run_shown(run: Run) -> RunOut:
     approvals = [shown(approval) for approval in runs.approvals_of(run.pk)]
     pending = next((approval for approval in approvals if approval.outcome == "pending"), None)
+    permits = [approval for approval in approvals if approval.kind not in ADVICE]
     return RunOut(
         run_id=run.pk,
         state=run.state,
         conversation_id=run.conversation_id,
-        outcome=approvals[-1].outcome if approvals else None,
+        outcome=permits[-1].outcome if permits else None,
         reply=run.reply or None,
         error=run.error or None,
         tool_calls=[

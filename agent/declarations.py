@@ -1,0 +1,113 @@
+"""AGENTS_FILE: agents that bring only their tools, and policies for programs that ask the gate."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Literal, Self
+
+from django.conf import settings
+from pydantic import AfterValidator, Field, HttpUrl, model_validator
+
+from approvals import policy
+from approvals.policy import Policy, Seconds, Section, ToolPolicy
+
+OWN_TOOLS = {"ask_for_person", "ask_reviewer", "propose_plan"}
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,49}$")]
+ToolName = Annotated[str, Field(pattern=r"^[\w./-]{1,128}$")]
+
+
+def _is_credential(variable: str) -> str:
+    if variable not in settings.CREDENTIALS:
+        raise ValueError("name an environment variable that is set, and is not this site's own")
+    return variable
+
+
+class Server(Section):
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: HttpUrl | None = None
+    credential: Annotated[str, AfterValidator(_is_credential)] | None = None
+    timeout_seconds: Seconds = 30
+
+    @model_validator(mode="after")
+    def has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give exactly one of command and url")
+        if self.url and self.env:
+            raise ValueError("env is for a command, not a url")
+        return self
+
+
+class Tool(ToolPolicy):
+    server: Name | None = None
+    quote: ToolName | None = None
+    quote_server: Name | None = None
+
+    @model_validator(mode="after")
+    def can_be_judged(self) -> Self:
+        is_priced = self.effect == "spend" and self.review != "always"
+        if not self.quote and (is_priced or self.thresholds or self.quote_server):
+            raise ValueError("quote must name the read-only tool that gives its price and facts")
+        return self
+
+
+class Agent(Section):
+    instructions: str = Field(min_length=1)
+    servers: dict[Name, Server] = Field(min_length=1)
+    tools: dict[ToolName, Tool] = Field(min_length=1)
+    policy: Policy = Field(default_factory=Policy)
+    subject_argument: str = ""
+    checkpoints: frozenset[Literal["question", "plan"]] = frozenset()
+
+    @model_validator(mode="after")
+    def is_consistent(self) -> Self:
+        if self.policy.tools:
+            raise ValueError("policy.tools: a tool's policy goes in the agent's own tools table")
+        places: dict[str, str | None] = {}
+        for name, server in self.places():
+            if name in OWN_TOOLS:
+                raise ValueError(f"tools.{name}: that name is taken by the runner's own tool")
+            if server not in self.servers:
+                raise ValueError(f"the server of {name} must be one of: {', '.join(self.servers)}")
+            if places.setdefault(name, server) != server:
+                raise ValueError(f"{name} is said to be on two servers")
+        for name, tool in self.tools.items():
+            quoting = self.tools.get(tool.quote or "")
+            if quoting and (quoting.effect, quoting.review) != ("read", "never"):
+                raise ValueError(f"tools.{name}.quote: {tool.quote} is not a free, read-only tool")
+        return self
+
+    def places(self) -> Iterator[tuple[str, str | None]]:
+        """Every tool that is called, for the model or for a quote, and its server."""
+        only = next(iter(self.servers)) if len(self.servers) == 1 else None
+        for name, tool in self.tools.items():
+            yield name, tool.server or only
+            if tool.quote:
+                yield tool.quote, tool.quote_server or tool.server or only
+
+
+class Declarations(Section):
+    agents: dict[Name, Agent] = {}
+    clients: dict[str, Policy] = {}
+
+    @model_validator(mode="after")
+    def names_are_free(self) -> Self:
+        if taken := self.agents.keys() & {*settings.AGENTS, "triage"}:
+            raise ValueError(f"agents.{min(taken)}: that name is taken by a packaged agent")
+        return self
+
+
+@cache
+def current() -> Declarations:
+    path = settings.AGENTS_FILE
+    return policy.read(Declarations, path, "AGENTS_FILE") if path else Declarations()
+
+
+def install() -> None:
+    """Read the file, and tell the gate of its policies."""
+    current.cache_clear()
+    policy.declared.clear()
+    for name, agent in current().agents.items():
+        policy.declared[name] = agent.policy.model_copy(update={"tools": agent.tools})
+    for name, rules in current().clients.items():
+        policy.declared[policy.CLIENT + name] = rules

@@ -1,0 +1,119 @@
+"""The gate for programs that run elsewhere: they ask, claim and report, and we call nothing.
+
+Each client is an agent of its own, so its subjects, limits and rejections touch nobody else's.
+"""
+
+import json
+from typing import Literal
+from uuid import UUID, uuid4, uuid5
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+
+from approvals import allowances, expiry, gate, lifecycle, policy
+from approvals.actors import Actor
+from approvals.errors import Conflict, Forbidden
+from approvals.models import Approval, Outcome, Role, Use
+from approvals.quotes import Json, Quote
+from approvals.waiting import Watch
+
+Report = Literal["done", "failed", "unknown"]
+
+ANSWERED = Watch(Approval.objects.exclude(outcome=Outcome.PENDING))
+KEYS = UUID("0d7c1c0e-6f0b-4f5e-9a55-3b1f6c2a8e41")
+NAME_LENGTH = 100 - len(policy.CLIENT)
+
+
+def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "") -> Approval:
+    """Sending a `key` again returns its request as it now stands, and asks nothing new."""
+    call_id = uuid5(KEYS, json.dumps([actor.user_id, key])) if key else uuid4()
+    call = gate.Call(_agent(actor), tool, arguments, call_id, requested_by_id=actor.user_id)
+    try:
+        answer = (key and _asked_before(call, quote)) or gate.request(call, quote)
+    except IntegrityError:  # Its twin arrived at the same moment.
+        if not (first := _asked_before(call, quote)):
+            raise
+        return first
+    if isinstance(answer, gate.Refused):
+        raise Conflict(answer.reason)
+    return answer
+
+
+def find(call_id: UUID, *, actor: Actor) -> Approval:
+    """The latest revision of one of the actor's own requests."""
+    actor.require(Role.CLIENT)
+    own = Approval.objects.filter(requested_by=actor.user_id, run_id=None, call_id=call_id)
+    approval = own.latest("revision")
+    if approval.is_overdue:  # The sweeper can run late, or not at all.
+        expiry.expire(approval.pk)
+        approval.refresh_from_db()
+    return approval
+
+
+def claim(call_id: UUID, tool: str, arguments: Json, fresh: Quote, *, actor: Actor) -> Approval:
+    """Started, or else pending: still, or again because the quote has changed."""
+    approval = find(call_id, actor=actor)
+    if not _is_for(approval, tool, arguments, fresh):
+        raise Conflict("This request is for a different call.")
+    if approval.is_pending:
+        return approval
+    if expiry.is_abandoned(approval):
+        expiry.lapse(approval.pk)
+        approval.refresh_from_db()
+    if approval.is_usable:
+        approval = allowances.begin(approval.pk, fresh)
+        if approval.is_pending or approval.use == Use.STARTED:
+            return approval
+    raise Conflict(f"{_why_not(approval)} Do not make the call.")
+
+
+@transaction.atomic
+def report(call_id: UUID, status: Report, result: str, *, actor: Actor) -> Approval:
+    """A late report still counts, unless a person has settled the matter otherwise."""
+    approval = lifecycle.lock(find(call_id, actor=actor).pk)
+    if approval.use == status:
+        return approval
+    if approval.use == Use.UNUSED:
+        raise Conflict("This request has not been claimed, so there is nothing to report.")
+    if approval.use not in (Use.STARTED, Use.UNKNOWN):
+        raise Conflict(f"This call is already recorded as {approval.use}.")
+    if status == "failed":
+        lifecycle.give_up(approval, result or "The call failed.", Actor.agent(approval.agent))
+        return approval
+    if status == "done":
+        return allowances.finish(approval.pk, result)
+    return allowances.lose(approval.pk)
+
+
+def _agent(actor: Actor) -> str:
+    actor.require(Role.CLIENT)
+    name = User.objects.values_list("username", flat=True).get(pk=actor.user_id or 0)
+    if len(name) > NAME_LENGTH:
+        raise Forbidden(f"To ask the gate, a client needs a name of {NAME_LENGTH} letters at most.")
+    return policy.CLIENT + name
+
+
+def _asked_before(call: gate.Call, quote: Quote) -> Approval | None:
+    old = Approval.objects.filter(call_id=call.id).order_by("revision").last()
+    if old and not _is_for(old, call.tool, call.arguments, quote):
+        raise Conflict("This idempotency key was used for a different call.")
+    return old
+
+
+def _is_for(approval: Approval, tool: str, arguments: Json, quote: Quote) -> bool:
+    return (approval.tool, approval.arguments, approval.subject) == (tool, arguments, quote.subject)
+
+
+def _why_not(approval: Approval) -> str:
+    match approval.outcome, approval.use:
+        case Outcome.REJECTED, _:
+            note = f" Their note: “{approval.note}”" if approval.note else ""
+            return f"A reviewer rejected it.{note}"
+        case Outcome.EXPIRED, _:
+            return "Nobody answered in time."
+        case Outcome.WITHDRAWN, _:
+            return f"It was withdrawn. {approval.result or approval.note}".strip()
+        case _, Use.FAILED:
+            return f"Its allowance has ended: {approval.result}"
+        case _:
+            return "Its allowance has already been claimed."
