@@ -50,7 +50,8 @@ class TestTheToolItself:
         assert call_tool({**FL_301, "flight_id": "FL-302"}, started.pk).is_error
         assert charges() == []
 
-    def test_refuses_another_agents_allowance(self, demo):
+    def test_refuses_another_agents_allowance(self, demo, settings):
+        settings.AGENTS = {**settings.AGENTS, "another": "an agent under the same policy"}
         Flight.objects.update(price=1)
         quote = pricing.quote("rebook", FL_301)
         foreign = begin(gate.request(gate.Call("another", "rebook", FL_301), quote))

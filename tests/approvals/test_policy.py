@@ -14,6 +14,11 @@ WRITE = '[tools.pay]\neffect = "write"\n'
 RISK = 'review = "threshold"\nthresholds = [{fact = "risk", above = 0.7, queue = "compliance"}]'
 
 
+@pytest.fixture(autouse=True)
+def bank_follows_the_policy_file(settings):
+    settings.AGENTS = {**settings.AGENTS, "bank": "an agent with no seats to hold"}
+
+
 def ask_gate(amount=10, **facts):
     quote = Quote(subject="A-1", amount=amount, currency="USD", facts=facts)
     return gate.request(gate.Call("bank", "pay", {}), quote)

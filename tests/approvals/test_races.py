@@ -121,7 +121,8 @@ def test_two_approved_tabs_racing_to_buy(demo, model, operator, reviewer):
     assert sorted(Approval.objects.values_list("outcome", flat=True)) == ["approved", "withdrawn"]
 
 
-def test_a_cap_holds_across_subjects(supervisor):
+def test_a_cap_holds_across_subjects(supervisor, settings):
+    settings.AGENTS = {"shop": "an agent under the packaged policy, with no seats to hold"}
     supervisor.call("PUT", "/controls/override", {"cap": 350, "durationSeconds": 600})
 
     def request():
