@@ -160,7 +160,13 @@ class Approval(models.Model):
             ),
         ]
         indexes = [
-            models.Index(fields=["outcome", "expires_at", "id"], name="by_deadline"),
+            # With the last two, a queue is counted from the index alone.
+            models.Index(
+                fields=["outcome", "expires_at", "id", "kind", "queue"], name="by_deadline"
+            ),
+            models.Index(
+                fields=["decided_at"], condition=Q(decided_at__isnull=False), name="by_decision"
+            ),
             models.Index(fields=["use", "outcome"], name="by_use"),
         ]
 

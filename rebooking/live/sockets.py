@@ -23,7 +23,7 @@ HEARTBEAT_SECONDS = 20
 class PageSocket(AsyncWebsocketConsumer):
     """It admits nobody. Subclasses say who may listen, and to what."""
 
-    merge_seconds = 0.4
+    merge_seconds = 0.6
     """Hints that come faster than this are merged into one."""
 
     _group: str | None = None

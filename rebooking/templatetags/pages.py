@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache, lru_cache
 
 from django import template
 from django.templatetags.static import static
@@ -18,6 +19,7 @@ Moment = datetime | str
 
 
 @register.filter
+@lru_cache(4096)
 def money(amount: Decimal | None, currency: str) -> str:
     return "No price" if amount is None else amounts.money(Decimal(amount), currency)
 
@@ -69,6 +71,7 @@ def server_time() -> int:
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> str:
     """One of the symbols in static/icons.svg."""
     markup = '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>'

@@ -4,6 +4,7 @@ import { trouble } from "./page.js";
 
 const live = document.getElementById("live");
 const POLL_MS = { connected: 15_000, apart: 3_000 };
+const HIDDEN_REST_MS = 3_000;
 // The server speaks at least every 20 seconds.
 const SILENCE_MS = 45_000;
 
@@ -42,10 +43,11 @@ live.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
   else trouble("fetch");
   schedulePoll();
   // Resting for as long as the answer took makes every tab ease off when the server is busy.
+  const rest = document.hidden ? HIDDEN_REST_MS : Math.min(performance.now() - startedAt, 2000);
   setTimeout(() => {
     isFetching = false;
     if (isStale) refetch();
-  }, Math.max(live.dataset.rest, Math.min(performance.now() - startedAt, 2000)));
+  }, Math.max(live.dataset.rest, rest));
 });
 
 function schedulePoll() {

@@ -37,6 +37,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
     is_under_review = card.is_open and approval.kind != Kind.CONSENT
     past = history.decisions_on(approval.agent, approval.subject)
     transcript = history.transcript_around(approval)
+    about = {"agent": approval.agent, "key": approval.subject}
     context = {
         "approval": approval,
         "card": card,
@@ -48,7 +49,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         "spent": history.spent(past),
         "earlier": [other for other in past if other.approval.pk != approval.pk],
         "successor": next((c for c in past if c.approval.previous_id == approval.pk), None),
-        "case": cases.open_for(approval.subject, approval.agent),
+        "case": cases.visible(actor).filter(**about, closed_at=None).first(),
         "transcript": transcript,
         "said": history.said_about(approval, transcript),
         "timeline": history.timeline_around(approval),
