@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 from approvals import audit
 from approvals.actors import COMMAND
 from approvals.models import Member
-from rebooking.live.sockets import MERGE_SECONDS
+from rebooking.live.sockets import PageSocket
 from tests.support.api import Api
 from tests.support.browser import signed_in
 from tests.support.desk import refund
@@ -73,5 +73,5 @@ def test_a_burst_reaches_fifty_sockets_merged_and_on_two_connections(serve, revi
         with suppress(TimeoutError):
             while sockets[-1].recv(0):
                 heard += 1
-        assert heard <= 1 + (time.monotonic() - began) / MERGE_SECONDS
+        assert heard <= 1 + (time.monotonic() - began) / PageSocket.merge_seconds
     assert "Traceback" not in server.log.read_text()
