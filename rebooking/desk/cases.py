@@ -27,10 +27,6 @@ def visible(actor: Actor) -> QuerySet[Case]:
     return Case.objects.filter(Exists(theirs))
 
 
-def open_for(subject: str, agent: str = AGENT) -> Case | None:
-    return Case.objects.filter(agent=agent, key=subject, closed_at=None).first()
-
-
 def trip_of(agent: str, subject: str) -> Trip | None:
     """None unless the subject is a booking."""
     try:

@@ -15,6 +15,7 @@ from approvals.models import AuditEntry
 from approvals.quotes import Quote
 from rebooking.chat import access, throttle
 from rebooking.desk import cases
+from rebooking.desk.models import Case
 from rebooking.travel.models import Booking, Flight
 from tests.support.admin import LOG, signed_in
 from tests.support.scripts import add_hotel, call, rebook
@@ -62,7 +63,7 @@ def history(demo, operator, reviewer, model, settings):
     refusal = {"approved": False, "note": "zznote"}
     reviewer.post(f"/approvals/{refused.pk}", refusal, **{"User-Agent": "zzagent"})
     drain()
-    cases.close(cases.open_for("BK-1002").pk, actor=reviewer.actor, note="zzcase")
+    cases.close(Case.objects.get(key="BK-1002").pk, actor=reviewer.actor, note="zzcase")
     reviewer.approve(park(operator, model), note="zznote")
     drain()
     loose = operator.say("zzloose")
