@@ -71,6 +71,8 @@ WAYS = {
     "xlsx": as_xlsx,
     "european": prices(lambda p: f"{p:,}".translate(str.maketrans(".,", ",.")), delimiter=";"),
     "accounting": prices(lambda price: f" ${price:,} "),
+    "scientific": prices(lambda price: f"{price:.5E}"),
+    "thousands": lambda rows: as_csv(cells(rows, "1200", lambda _: "1,200")),
     "windows": lambda rows: b"\xef\xbb\xbf" + as_csv(rows, lineterminator="\r\n"),
     "old mac": lambda rows: as_csv(rows, lineterminator="\r"),
     "tabs": lambda rows: as_csv(rows, delimiter="\t", quoting=csv.QUOTE_ALL),
@@ -240,8 +242,20 @@ def test_a_file_past_the_limit_is_refused_before_any_row_is_checked(load, tmp_pa
 def test_a_stray_cell_in_a_sheets_far_corner_does_not_exhaust_memory(load):
     workbook = openpyxl.Workbook()
     workbook.active.append(HEADER.split(","))
-    workbook.active["XFD1048576"] = "x"
+    workbook.active["XFD5000"] = "x"
     workbook.save(out := io.BytesIO())
 
-    with pytest.raises(CommandError):
+    with pytest.raises(CommandError, match="as far as cell XFD5000"):
         load(out.getvalue())
+
+
+def test_a_second_sheet_of_the_same_kind_is_not_left_out_silently(load):
+    workbook = openpyxl.load_workbook(io.BytesIO(as_xlsx([GOOD, GOOD.values()])))
+    copy = workbook.copy_worksheet(workbook.worksheets[1])
+    workbook.save(both := io.BytesIO())
+    copy.sheet_state = "hidden"
+    workbook.save(one := io.BytesIO())
+
+    with pytest.raises(CommandError, match="2 sheets have these columns"):
+        load(both.getvalue())
+    assert load(one.getvalue()) == ["1 added, 0 updated"]

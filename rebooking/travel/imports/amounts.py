@@ -10,24 +10,26 @@ _NUMBER = {
     ".": re.compile(r"([0-9]+|[1-9][0-9]{0,2}([,' ][0-9]{2,3})*[,' ][0-9]{3})(\.[0-9]*)?"),
     ",": re.compile(r"([0-9]+|[1-9][0-9]{0,2}([.' ][0-9]{3})+)(,[0-9]*)?"),
 }
+_SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?[eE][-+][0-9]{1,2}")
 _PRICE = re.compile(r"([^\d\s+(-]*) ?(\d.*?) ?([^\d\s.,]*)")
 _SIGNS = {"€": "EUR", "£": "GBP", "US$": "USD"}
 
 
-def read(text: str, mark: Callable[[], str]) -> Decimal:
+def read(text: str, mark: Callable[[], str], *, whole: bool) -> Decimal:
     """`mark` is asked only when the text alone does not show its decimal mark."""
     if text.isascii() and text.isdigit():
         return Decimal(text)
+    if _SCIENTIFIC.fullmatch(text):
+        return Decimal(text.replace(",", "."))
     if not (readings := _readings(text)):
         raise ValueError("is not a number of zero or more")
     number, *others = sorted(set(readings.values()))
     if not others:
         return number
+    if whole and number % 1:  # 1,200 rooms are not 1.2 rooms.
+        return others[0]
     if mark() not in readings:
-        raise ValueError(
-            f"could be {number} or {others[0]}; write it without a thousands separator, "
-            "and with two or four decimals if it has any"
-        )
+        raise ValueError(f"could be {number} or {others[0]}; write {others[0]}, or {number}0")
     return readings[mark()]
 
 

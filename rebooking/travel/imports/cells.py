@@ -60,13 +60,17 @@ class Cells:
             raise self.fault(column, "is a spreadsheet's error")
         return text
 
+    def code(self, column: str, *, required: bool = True) -> str:
+        """A number, time or keyword, where full-width characters stand for plain ones."""
+        return normalize("NFKC", self.text(column, 80, required=required))
+
     def id(self, column: str, longest: int) -> str:
         if ID_SEPARATORS.search(text := self.text(column, longest)):
             raise self.fault(column, "holds a space, plus, comma or semicolon, which ids cannot")
         return text
 
     def airport(self, column: str) -> str:
-        if (code := self.text(column, 200).upper()) not in airports.known():
+        if (code := self.code(column).upper()) not in airports.known():
             raise self.fault(column, "is not a known IATA airport code")
         return code
 
@@ -75,23 +79,23 @@ class Cells:
 
     def moment(self, column: str, airport: str) -> datetime:
         try:
-            return times.in_utc(times.read(self.text(column, 80), self.date_order), airport)
+            return times.in_utc(times.read(self.code(column), self.date_order), airport)
         except ValueError as cause:
             raise self.fault(column, cause) from None
 
     def count(self, column: str, least: int, most: int) -> int:
-        number = self._number(column, self.text(column, 40))
+        number = self._number(column, self.code(column), whole=True)
         if not least <= number <= most or number % 1:
             raise self.fault(column, f"is not a whole number from {least} to {most}")
         return int(number)
 
     def price(self) -> tuple[Decimal, str | None]:
         """With its currency, if the row gives one."""
-        currency = self.text("currency", 20, required=False).upper()
+        currency = self.code("currency", required=False).upper()
         if currency and not _is_currency(currency):
             raise self.fault("currency", "is not an ISO 4217 currency code, such as USD")
-        figure, sign = amounts.split_sign(self.text("price", 40))
-        price = self._number("price", figure)
+        figure, sign = amounts.split_sign(self.code("price"))
+        price = self._number("price", figure, whole=False)
         if not 0 <= price <= MAX_PRICE:
             raise self.fault("price", "is too large or below zero")
         if price != round(price, PLACES):
@@ -102,11 +106,11 @@ class Cells:
             raise self.fault("price", cause) from None
         return price, currency or None
 
-    def _number(self, column: str, text: str) -> Decimal:
+    def _number(self, column: str, text: str, *, whole: bool) -> Decimal:
         if isinstance(cell := self._cell(self.row, column), Decimal):
             return cell
         try:
-            return amounts.read(text, self.decimal_mark)
+            return amounts.read(text, self.decimal_mark, whole=whole)
         except ValueError as cause:
             raise self.fault(column, cause) from None
 

@@ -86,10 +86,10 @@ class Flights(Kind):
             raise cells.fault(
                 "arrives", "is not within 48 hours after the departure, each in its airport's time"
             )
-        if not (status := STATUSES.get(cells.text("status", 200).lower())):
+        if not (status := STATUSES.get(cells.code("status").lower())):
             raise cells.fault("status", "is not scheduled, delayed or cancelled")
         planned = departs if status == Flight.Status.SCHEDULED else None
-        if cells.text("scheduled_departs", 80, required=False):
+        if cells.code("scheduled_departs", required=False):
             planned = cells.moment("scheduled_departs", origin)
         route = (flight_id, number, origin, destination, departs, arrives, status)
         seats = cells.count("seats", 0, MAX_STOCK)

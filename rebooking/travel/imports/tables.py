@@ -2,23 +2,33 @@
 
 import csv
 import io
+import re
+import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from zipfile import BadZipFile, ZipFile
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from approvals.errors import Invalid
 
 MAX_ROWS = 500_000
 MAX_BYTES = 100 * 10**6
 MAX_UNZIPPED_BYTES = 500 * 10**6
+MAX_CELLS = 20 * 10**6
 TITLE_ROWS = 50
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_EXTENT = re.compile(r'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 Cell = str | Decimal
 """A workbook's numbers stay numbers, since their decimal mark is not in doubt."""
@@ -45,20 +55,24 @@ class Table:
 
 
 def find(content: bytes, required: Collection[str], encoding: str) -> Table:
-    """The first sheet, or the first choice of separator, that shows a header with `required`."""
+    """The one sheet, or the one choice of separator, that shows a header with `required`."""
     check_size(len(content))
-    closest = list(required)
-    sources = _sheets(content) if content.startswith(WORKBOOKS) else _dialects(content, encoding)
-    for source, size in sources:
+    is_workbook = content.startswith(WORKBOOKS)
+    found, closest = [], list(required)
+    for source, size in _sheets(content) if is_workbook else _dialects(content, encoding):
         for number, row in enumerate(_top(source), 1):
             keys = set(map(column_key, row))
-            if missing := [name for name in required if column_key(name) not in keys]:
-                closest = min(closest, missing, key=len)
-            elif size - number > MAX_ROWS:
-                raise Invalid(f"The file has over {MAX_ROWS:,} rows. Split it into smaller ones.")
-            else:
-                return Table(source, number, row, size - number)
-    raise Invalid(f"The file has no header row with these columns: {', '.join(closest)}.")
+            if not (missing := [name for name in required if column_key(name) not in keys]):
+                found.append(Table(source, number, row, size - number))
+                break
+            closest = min(closest, missing, key=len)
+    if not found:
+        raise Invalid(f"The file has no header row with these columns: {', '.join(closest)}.")
+    if len(found) > 1:
+        raise Invalid(f"{len(found)} sheets have these columns. Hide or remove all but one.")
+    if found[0].size > MAX_ROWS:
+        raise Invalid(f"The file has over {MAX_ROWS:,} rows. Split it into smaller ones.")
+    return found[0]
 
 
 def check_size(size: int) -> None:
@@ -109,16 +123,31 @@ def _csv_rows(content: bytes, separator: str) -> Iterator[Sequence[Cell]]:
 def _sheets(content: bytes) -> Iterator[tuple[Source, int]]:
     try:
         if content.startswith(WORKBOOKS[0]):
-            parts = ZipFile(io.BytesIO(content)).infolist()
-            if sum(part.file_size for part in parts) > MAX_UNZIPPED_BYTES:
-                raise Invalid("The workbook is too large. Split it into smaller ones.")
+            _check_extent(ZipFile(io.BytesIO(content)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            if sheet.end:
-                yield partial(_sheet_rows, sheet), sheet.end[0] + 1
-    except (CalamineError, BadZipFile) as error:
+        for about in workbook.sheets_metadata:
+            if (about.typ, about.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
+                if sheet.end:
+                    yield partial(_sheet_rows, sheet), sheet.end[0] + 1
+    except (CalamineError, BadZipFile, zlib.error) as error:
         raise Invalid(f"The workbook cannot be read: {error}.") from None
+
+
+def _check_extent(workbook: ZipFile) -> None:
+    """The reader makes room for every cell up to the last, and would take gigabytes for a stray."""
+    if sum(part.file_size for part in workbook.infolist()) > MAX_UNZIPPED_BYTES:
+        raise Invalid("The workbook is too large. Split it into smaller ones.")
+    for name in workbook.namelist():
+        with workbook.open(name) as part:
+            corner = _EXTENT.search(part.read(4096).decode("latin-1"))
+        if corner:
+            width = reduce(lambda total, letter: total * 26 + ord(letter) - 64, corner[1], 0)
+            if width * int(corner[2]) > MAX_CELLS:
+                raise Invalid(
+                    f"A sheet reaches as far as cell {corner[1]}{corner[2]}. "
+                    "Delete its unused rows and columns, or save it as CSV."
+                )
 
 
 def _sheet_rows(sheet: CalamineSheet) -> Iterator[Sequence[Cell]]:
