@@ -74,16 +74,18 @@ def time_searches(count: int) -> None:
 
     refs = list(Booking.objects.order_by("pk").values_list("pk", flat=True)[:count])
     for order in ("earliest", "cheapest"):
-        times, answered = [], 0
+        times, cpu, answered = [], [], 0
         for ref in refs:
-            started = time.perf_counter()
+            started, used = time.perf_counter(), time.process_time()
             need = search.need_of(trips.load(ref))
             answered += bool(need and search.shortlist(need, search.Wishes(order)).offers)
             times.append((time.perf_counter() - started) * 1000)
+            cpu.append((time.process_time() - used) * 1000)
         at = quantiles(times, n=100)
         print(
             f"{len(refs)} searches for the {order}, {answered} with offers: "
-            f"p50 {at[49]:.1f} ms, p95 {at[94]:.1f} ms, p99 {at[98]:.1f} ms"
+            f"p50 {at[49]:.1f} ms, p95 {at[94]:.1f} ms, p99 {at[98]:.1f} ms "
+            f"(this process's CPU: p95 {quantiles(cpu, n=100)[94]:.1f} ms)"
         )
 
 

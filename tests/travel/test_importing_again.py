@@ -2,12 +2,13 @@ from functools import partial
 
 import pytest
 from django.core.management import CommandError
+from django.db import connection
 
 from approvals import audit
 from approvals.actors import COMMAND
 from approvals.models import AuditEntry
 from rebooking.travel import stock, trips
-from rebooking.travel.imports import kinds, loading
+from rebooking.travel.imports import kinds, legs, loading
 from rebooking.travel.models import Booking, Flight, Hotel, RoomClaim
 from tests.support.stories import at_once, flights
 from tests.travel.world import (
@@ -177,3 +178,12 @@ def test_an_import_that_fails_at_the_last_leaves_nothing_and_can_be_repeated(aga
     assert Booking.objects.count() == 4
 
     assert again("bookings", "R8C3VF", "NEW123")[-1] == "1 added, 3 updated"
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite has one write lock")
+def test_a_file_that_would_hold_the_write_lock_too_long_is_refused(again, monkeypatch):
+    monkeypatch.setattr(legs, "MAX_WRITTEN", 2)
+
+    assert again("bookings", "R8C3VF", "ONELEG")[-1] == "1 added, 3 updated"
+    with pytest.raises(CommandError, match="would hold up decisions"):
+        again("bookings", "K7Q2ZD", "TWOLEG")

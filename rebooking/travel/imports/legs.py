@@ -11,8 +11,11 @@ from itertools import batched
 from django.db import connection
 from django.db.models import Max
 
+from approvals.errors import Invalid
 from rebooking.travel.imports import staging
 from rebooking.travel.models import Change, Leg
+
+MAX_WRITTEN = 1_000_000
 
 _SAME = "new.booking_id = old.booking_id AND new.flight_id = old.flight_id"
 _LEGS = "SELECT position, flight_id FROM {} WHERE booking_id = new.ref"
@@ -34,6 +37,12 @@ def drop_unchanged() -> None:
     staging.run(
         "DELETE FROM staged_leg WHERE NOT EXISTS (SELECT 1 FROM staged WHERE ref = booking_id)"
     )
+    count = "SELECT (SELECT COUNT(*) FROM staged) + (SELECT COUNT(*) FROM staged_leg)"
+    if connection.vendor == "sqlite" and staging.select(count)[0][0] > MAX_WRITTEN:
+        raise Invalid(
+            f"The file changes over {MAX_WRITTEN:,} bookings and legs together, which would "
+            "hold up decisions on SQLite. Split it into smaller ones."
+        )
 
 
 def lock_bookings() -> None:

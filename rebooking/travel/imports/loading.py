@@ -69,6 +69,8 @@ def load(
             with transaction.atomic():
                 kind.apply()
                 audit.record(f"{name}.imported", actor, data=data | source)
+            if total - known > 1000:
+                staging.refresh_statistics(kind.model)
     notes = [f"Known rows that differ from our records: {changed} of {known}."] if known else []
     return Report(total - known, known, notes + kind.notes, sample)
 

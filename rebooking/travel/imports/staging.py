@@ -61,6 +61,12 @@ def index(name: str, *columns: str) -> None:
     run(f"ANALYZE {name}")
 
 
+def refresh_statistics(model: type[Model]) -> None:
+    """Or PostgreSQL plans searches for the table as it was, until it gets round to this itself."""
+    if connection.vendor == "postgresql":
+        run(f"ANALYZE {model._meta.db_table}")
+
+
 @contextmanager
 def roomy_cache() -> Iterator[None]:
     """SQLite's default of 2 MB makes it write each index page many times under the lock."""
