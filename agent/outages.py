@@ -18,6 +18,13 @@ _stopped_at = _lost_seconds = 0.0
 _down_at = -math.inf
 
 
+def is_the_statements_fault(error: Exception) -> bool:
+    """The database answered, as with a missing table or a statement timeout. Waiting is no cure."""
+    cause = error.__cause__
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+    return code in ("SQLITE_ERROR", "57014")
+
+
 def note_down() -> None:
     global _down_at
     _down_at = time.monotonic()

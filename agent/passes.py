@@ -61,7 +61,8 @@ def _end_without_agent(lease: Lease) -> None:
         lease.release(state=run.state, error=run.error, finished_at=run.finished_at)
         run_changed.send(Run, run=run)
     telemetry.count_if_ended(run)
-    logger.error("Run %s failed while it waited: %s", run.pk, cause)
+    with telemetry.in_trace_of(run):
+        logger.error("Run %s failed while it waited: %s", run.pk, cause)
 
 
 def _work_on(work: Work) -> None:

@@ -1,5 +1,6 @@
 """The two approval spans and the two approval metrics. All of them follow the commit."""
 
+import time
 from functools import cache, partial
 
 from django.conf import settings
@@ -49,7 +50,7 @@ def requested(approval: Approval) -> Carrier:
     name = named(f"approval.requested {approval.tool}")
     span = tracer.start_span(name, restore(approval.origin_trace), attributes=_figures(approval))
     # The row needs the span's id now. After a rollback it never ends, so it is never exported.
-    transaction.on_commit(span.end)
+    transaction.on_commit(partial(span.end, time.time_ns()))
     return carry(trace.set_span_in_context(span))
 
 

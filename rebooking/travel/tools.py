@@ -81,7 +81,9 @@ async def _in_thread(work: Callable[[], str]) -> str:
         raise ToolError("There is no such booking.") from None
     except Refusal as refusal:
         raise ToolError(str(refusal)) from None
-    except outages.ERRORS:
+    except outages.ERRORS as error:
+        if outages.is_the_statements_fault(error):
+            raise
         raise MCPError(outages.TOOL_ERROR_CODE, "The database is not answering.") from None
     return result
 

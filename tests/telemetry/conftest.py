@@ -16,6 +16,12 @@ def empty_database(django_db_setup):
     database.empty()
     demo.seed()
     Flight.objects.exclude(seats=0).update(seats=10_000)
+    connection.close()
+
+
+@pytest.fixture(autouse=True)
+def own_connection():
+    """Under Playwright's event loop, Django opens one that nothing can reach later."""
     yield
     connection.close()
 

@@ -44,11 +44,11 @@ class Rig:
     def __init__(self, folder, otlp, model):
         self.folder, self.otlp, self.model = folder, otlp, model
         self.operator, self.reviewer = Api("operator", "client"), Api("reviewer", "reviewer")
+        self.environment = {**otlp.environment, **model.environment(), "LLM_RETRIES": 0}
         self.servers = []
 
     def start(self, **environment):
-        usual = {**self.otlp.environment, **self.model.environment(), "LLM_RETRIES": 0}
-        self.server = Server(self.folder, **{**usual, **environment})
+        self.server = Server(self.folder, **{**self.environment, **environment})
         self.servers.append(self.server)
         return self
 

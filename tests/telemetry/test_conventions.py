@@ -338,7 +338,7 @@ def test_a_failure_while_parked_has_a_row_and_a_log_record_but_no_span(live):
     live.decide(run)
 
     assert live.until(run, "failed")["error"] == "the agent retired is no longer configured"
-    assert live.error_log(run)
+    assert live.error_log(run).trace_id == trace_id
     assert (Approval.objects.get(run_id=run["runId"]).use, charges(ref)) == ("failed", [])
     assert not ToolCall.objects.filter(message__run=run["runId"], status="open").exists()
     live.trace_id(live.say(rebook("FL-201"), ref=booking(BERLIN)))  # Spans are sent in order.
