@@ -52,6 +52,7 @@ class Environment(BaseSettings):
     TRUSTED_PROXIES: Networks = Field([], validate_default=False)
     MAX_QUEUED_RUNS: int = Field(2000, ge=1)
     RUNS_PER_MINUTE: int = Field(12_000, ge=1)
+    SIGN_IN_FAILURES_PER_ADDRESS: int = Field(200, ge=1)
     DEMO_PASSWORD: str | None = None
 
     LLM_PROVIDER: ProviderName = "builtin"

@@ -8,9 +8,8 @@ from django.http import HttpRequest, HttpResponse
 
 from rebooking.live import hints
 from rebooking.live.sockets import PageSocket
-from rebooking.travel import names, trips
+from rebooking.travel import names
 from rebooking.travel.models import Booking
-from rebooking.travel.trips import Trip
 
 COOKIE = "traveller"
 LIFETIME = timedelta(days=2)
@@ -41,16 +40,15 @@ def sign_out(request: HttpRequest, response: HttpResponse) -> None:
     response.delete_cookie(COOKIE, samesite="Lax")
 
 
-def trip_of(request: HttpRequest) -> Trip | None:
-    """The signed-in traveller's trip. None once its reference has passed to someone else."""
+def ref_of(request: HttpRequest) -> str | None:
+    """The signed-in traveller's booking, until its reference passes to someone else."""
     session = _session(request)
-    if not (ref := _ref(request, session)):
+    ref: str | None = session.get("ref")
+    # A page names its booking, since another tab may have signed in to a different one.
+    if not ref or request.GET.get("booking", ref) != ref:
         return None
-    try:
-        trip = trips.load(ref)
-    except Booking.DoesNotExist:
-        return None
-    return trip if names.same_surname(session["surname"], trip.booking.surname) else None
+    surname = Booking.objects.filter(pk=ref).values_list("surname", flat=True).first()
+    return ref if names.same_surname(session["surname"], surname or "") else None
 
 
 class TravellerSocket(PageSocket):
@@ -58,15 +56,9 @@ class TravellerSocket(PageSocket):
     merge_seconds = 0
 
     def group_for(self, request: HttpRequest) -> str | None:
-        ref = _ref(request, _session(request))
+        ref = ref_of(request)
         return hints.group_of(ref) if ref else None
 
 
 def _session(request: HttpRequest) -> SessionStore:
     return SessionStore(request.COOKIES.get(COOKIE))
-
-
-def _ref(request: HttpRequest, session: SessionStore) -> str:
-    """A page names its booking, since another tab may have signed in to a different one."""
-    ref: str = session.get("ref", "")
-    return ref if request.GET.get("booking", ref) == ref else ""

@@ -34,6 +34,7 @@ class Card:
     lateness: timedelta = timedelta(0)
     """Its arrival, against the one that was planned."""
     is_earliest: bool = False
+    keeps_airports: bool = True
     needs_review: bool = True
 
     @property
@@ -67,12 +68,16 @@ def on_offer(trip: Trip, wishes: Wishes) -> Cards:
         verdicts = gate.preview(AGENT, trip.booking.ref, [(c.choice.tool, c.quote) for c in both])
         for card, verdict in zip(both, verdicts, strict=True):
             card.needs_review = not verdict.allowed
-    # A flight that can be had without waiting belongs among the first, however late it lands.
-    instant = next((card for card in flights if not card.needs_review), None)
-    if instant and instant not in flights[:FIRST]:
-        flights.remove(instant)
-        flights.insert(FIRST - 1, instant)
-    return Cards(flights[:FIRST], flights[FIRST:], hotels)
+    first = _first(flights)
+    return Cards(first, [card for card in flights if card not in first], hotels)
+
+
+def _first(flights: list[Card]) -> list[Card]:
+    """The best, the best with no wait and the best between the same airports, in their order."""
+    instant = [at for at, card in enumerate(flights) if not card.needs_review]
+    alike = [at for at, card in enumerate(flights) if card.keeps_airports]
+    places = dict.fromkeys([*instant[:1], *alike[:1], *range(len(flights))])
+    return [flights[at] for at in sorted(list(places)[:FIRST])]
 
 
 def _flights(need: Need, wishes: Wishes) -> list[Card]:
@@ -87,6 +92,8 @@ def _flights(need: Need, wishes: Wishes) -> list[Card]:
         card = _card("rebook", pricing.offer_quote(need, offer), name, flight_id=offer.id)
         card.lateness = offer.hops[-1].arrives - planned
         card.is_earliest = offer == found.earliest and len(found.offers) > 1 and wishes == Wishes()
+        ends = (offer.hops[0].origin, offer.hops[-1].destination)
+        card.keeps_airports = ends == (need.origin, need.destination)
         flights.append(card)
     return flights
 

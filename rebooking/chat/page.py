@@ -13,10 +13,9 @@ from approvals.models import Approval, Outcome, Use
 from approvals.quotes import Json
 from rebooking.chat import actions, cards
 from rebooking.desk.models import Cause, Why
-from rebooking.travel import AGENT, airports, wording
+from rebooking.travel import AGENT, airports, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.search import Wishes
-from rebooking.travel.trips import Trip
 
 RECENT = 60
 WISHES = TypeAdapter(Wishes)
@@ -39,11 +38,17 @@ class Line:
 
 
 class Page:
-    def __init__(self, trip: Trip, *, is_whole: bool = False) -> None:
-        self.trip = trip
-        self.booking = trip.booking
+    def __init__(self, ref: str, *, is_whole: bool = False) -> None:
+        self._ref = ref
         self.is_whole = is_whole
-        self._ref = trip.booking.ref
+        # Work is read before its results, so a page that says "finished" also has the new flight.
+        tapped = Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET)
+        own = Run.objects.filter(conversation__in=actions.conversations(ref), finished_at=None)
+        self._run = own.annotate(is_tapped=Exists(tapped)).first()
+        self.is_tapped = bool(self._run and self._run.is_tapped)
+        self._approvals = list(actions.requests(ref).order_by("requested_at"))
+        self.trip = trips.load(ref)
+        self.booking = self.trip.booking
 
     @property
     def legs(self) -> list[Json]:
@@ -97,10 +102,6 @@ class Page:
         return "Checking your booking"
 
     @property
-    def is_tapped(self) -> bool:
-        return getattr(self._run, "is_tapped", False)
-
-    @cached_property
     def offers(self) -> cards.Cards | None:
         """None while something is under way, since a tap would have to wait for it."""
         if self._run or self.waiting or self.progress:
@@ -115,7 +116,8 @@ class Page:
 
     def _wishes(self) -> Wishes:
         """What the latest message had the agent search for, so that the cards fit its reply."""
-        if not (self.trip.disrupted and (run_id := self._messages and self._messages[0].run_id)):
+        run_id = self._messages[0].run_id if self._messages else None
+        if not (run_id and self.trip.disrupted):
             return Wishes()
         searches = ToolCall.objects.filter(
             message__run=run_id,
@@ -130,16 +132,6 @@ class Page:
         return replace(
             wishes, not_before=wishes.not_before and wishes.not_before.replace(tzinfo=None)
         )
-
-    @cached_property
-    def _run(self) -> Run | None:
-        tapped = Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET)
-        own = Run.objects.filter(conversation__in=actions.conversations(self._ref))
-        return own.filter(finished_at=None).annotate(is_tapped=Exists(tapped)).first()
-
-    @cached_property
-    def _approvals(self) -> list[Approval]:
-        return list(actions.requests(self._ref).order_by("requested_at"))
 
     @cached_property
     def _changes(self) -> list[Change]:

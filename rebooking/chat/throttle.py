@@ -4,6 +4,7 @@ import math
 from datetime import timedelta
 from ipaddress import IPv6Address, IPv6Network
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -16,7 +17,6 @@ from rebooking.travel.models import Booking
 WINDOW = timedelta(minutes=15)
 # A whole terminal shares one address, so its allowance is wide and its pause is short.
 ADDRESS_WINDOW = timedelta(minutes=5)
-FAILURES_FROM_ONE_ADDRESS = 200
 FAILURES_FROM_ONE_PLACE = 5
 # More than one place can use up, so that one stranger cannot lock a traveller out.
 FAILURES_FROM_ANYWHERE = 20
@@ -33,7 +33,7 @@ def find(reference: str, surname: str, address: str) -> Booking | None:
     """Only failures count. The tallies stay locked, so guesses made together count in turn."""
     ref, place, now = names.reference(reference), _place(address), timezone.now()
     limits = [
-        (f"{place} ", FAILURES_FROM_ONE_ADDRESS, ADDRESS_WINDOW),
+        (f"{place} ", settings.SIGN_IN_FAILURES_PER_ADDRESS, ADDRESS_WINDOW),
         (f" {ref}", FAILURES_FROM_ANYWHERE, WINDOW),
         (f"{place} {ref}", FAILURES_FROM_ONE_PLACE, WINDOW),
     ]

@@ -20,7 +20,6 @@ from approvals.models import Outcome
 from rebooking.chat import access, actions, throttle
 from rebooking.chat.page import Page
 from rebooking.desk import cases
-from rebooking.travel.trips import Trip
 
 NO_MATCH = "We found no booking with that reference and surname. Check both and try again."
 
@@ -35,8 +34,8 @@ class SignIn(forms.Form):
 def home(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _sign_in(request)
-    if trip := access.trip_of(request):
-        return _show(request, trip, "chat/live.html" if _is_htmx(request) else "chat/trip.html")
+    if ref := access.ref_of(request):
+        return _show(request, ref, "chat/live.html" if _is_htmx(request) else "chat/trip.html")
     if _is_htmx(request):
         return HttpResponse(status=403)
     return render(request, "chat/sign_in.html")
@@ -70,14 +69,14 @@ def action(act: Callable[..., object]) -> Callable[..., HttpResponse]:
     @never_cache
     @wraps(act)
     def view(request: HttpRequest, **route: Any) -> HttpResponse:
-        trip = access.trip_of(request)
-        if not trip or request.method != "POST":
+        ref = access.ref_of(request)
+        if not ref or request.method != "POST":
             return HttpResponse(status=403) if _is_htmx(request) else redirect("chat:home")
         try:
-            act(request, trip.booking.ref, **route)
+            act(request, ref, **route)
         except Refusal as refusal:
             template = "chat/trip.html#problem" if _is_htmx(request) else "chat/trip.html"
-            return _refuse(_show(request, trip, template, refusal), refusal)
+            return _refuse(_show(request, ref, template, refusal), refusal)
         return HttpResponse() if _is_htmx(request) else redirect("/#latest")
 
     return view
@@ -112,12 +111,12 @@ def ask_for_person(request: HttpRequest, ref: str) -> None:
 
 
 def _show(
-    request: HttpRequest, trip: Trip, template: str, problem: Refusal | None = None
+    request: HttpRequest, ref: str, template: str, problem: Refusal | None = None
 ) -> HttpResponse:
     is_whole = "earlier" in request.GET
     context = {
-        "page": Page(trip, is_whole=is_whole),
-        "here": f"?{urlencode({'booking': trip.booking.ref})}",
+        "page": Page(ref, is_whole=is_whole),
+        "here": f"?{urlencode({'booking': ref})}",
         "earlier": "&earlier" * is_whole,
         "problem": problem,
         "longest": runs.MESSAGE_LENGTH,

@@ -139,6 +139,8 @@ $("live").addEventListener("htmx:afterSwap", () => {
   hasActed = false;
 });
 
+document.addEventListener("countdown:urgent", () => announce("Less than a minute is left."));
+
 noticeArrival();
 handBack();
 const last = all(".line", log).at(-1);

@@ -3,7 +3,7 @@
 import { trouble } from "./page.js";
 
 const live = document.getElementById("live");
-const POLL_MS = { connected: 15_000, apart: 3_000 };
+const POLL_MS = { connected: live.dataset.poll, apart: 3_000 };
 const HIDDEN_REST_MS = 3_000;
 // The server speaks at least every 20 seconds.
 const SILENCE_MS = 45_000;

@@ -87,6 +87,22 @@ def test_a_flight_that_needs_no_reviewer_is_among_the_first_three():
     assert list(Traveller().cards())[:4] == expected
 
 
+def test_a_flight_from_the_same_airport_is_among_the_first_three():
+    add_flights("FL-302", [700, 700, 700])
+    Flight.objects.exclude(pk__in=["FL-300", "XX-2"]).update(origin="LGW")
+    jonas = Traveller()
+    assert list(jonas.cards())[:3] == ["Request FL-301", "Request FL-302", "Request XX-2"]
+    assert "(LGW), not LHR" in jonas.reads()
+
+
+def test_a_typed_yes_confirms_the_card():
+    ada = Traveller("BK-1001")
+    ada.do("send", text="The cheapest")
+    assert charges("BK-1001") == []
+    ada.do("send", text="Yes please")
+    assert charges("BK-1001") == [180]
+
+
 def test_the_cards_follow_what_was_asked_for():
     add_flights("FL-302", [700])
     jonas = Traveller()

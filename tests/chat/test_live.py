@@ -28,13 +28,8 @@ def sent():
 def test_an_expiry_in_another_process_and_a_decision_while_offline_reach_the_page(
     demo, reviewer, serve, visit
 ):
-    page = visit(serve(), None)
-    # Without its polling, only the socket can bring the page news.
-    page.add_init_script(
-        "{ const later = setTimeout; setTimeout = (f, ms) => ms === 15000 ? 0 : later(f, ms); }"
-    )
-    page.goto("/")
-    sign_in(page)
+    """The page polls less often than `expect` waits, so only its socket can bring the news."""
+    page = sign_in(visit(serve(), "/"))
     page.get_by_role("button", name="Request FL-301").click()
     expect(page.get_by_role("button", name="Withdraw request")).to_be_visible()
     # Only this process is past the deadline, so the server cannot be the one to expire it.

@@ -5,7 +5,6 @@ import pytest
 from django.test import Client
 
 from agent.models import Message
-from rebooking.chat import throttle
 from rebooking.chat.models import Tally
 from rebooking.travel.models import Booking
 from tests.chat.travellers import Traveller
@@ -68,8 +67,8 @@ def test_guessing_from_many_addresses_pauses_the_reference_but_not_its_open_page
     assert is_signed_in(traveller)
 
 
-def test_a_shared_address_counts_only_failures(monkeypatch):
-    monkeypatch.setattr(throttle, "FAILURES_FROM_ONE_ADDRESS", 3)
+def test_a_shared_address_counts_only_failures(settings):
+    settings.SIGN_IN_FAILURES_PER_ADDRESS = 3
     assert {attempt(surname="Lindqvist", address="2001:db8::1").status_code for _ in "12345"} == {
         302
     }

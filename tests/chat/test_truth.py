@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agent.models import Conversation, Message, Run
 from agent.providers import ModelFailed
+from approvals.models import Approval
 from rebooking.chat import actions
 from rebooking.travel.models import Flight
 from tests.chat.travellers import Traveller, pending
@@ -99,7 +100,13 @@ def test_a_long_history_costs_no_more_queries_and_can_all_be_read(model, operato
     Message.objects.bulk_create(
         Message(conversation=chat, speaker="staff", text=f"Word {n}.") for n in range(100)
     )
-    assert queries() == few <= 7
+    assert queries() == few <= 8
     assert "Word 99." in jonas.reads()
     assert "Word 0." not in jonas.reads()
     assert "Word 0." in jonas.get("/?earlier").text
+
+    for approval in Approval.objects.filter(outcome="pending"):
+        reviewer.reject(approval)
+    drain()
+    assert jonas.cards()
+    assert queries() <= 16
