@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Checks load the settings, which must not touch the real data folder.
 SCRATCH := DATA_DIR=.venv/scratch
 
-.PHONY: setup demo test chaos bench check format lock
+.PHONY: setup demo test test-ollama chaos bench check format lock
 
 setup: .venv/installed
 
@@ -21,6 +21,16 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+SMOL_FILES := config.json generation_config.json model.safetensors special_tokens_map.json \
+	tokenizer.json tokenizer_config.json
+.tools/smollm2/downloaded: | $(UV)
+	$(UV) tool run --from huggingface-hub hf download --quiet --local-dir $(@D) \
+		HuggingFaceTB/SmolLM2-135M-Instruct $(SMOL_FILES)
+	touch $@
+
+test-ollama: setup .tools/smollm2/downloaded
+	$(BIN)/pytest tests/ollama/real_model.py $(ARGS)
 
 chaos: setup
 	$(BIN)/pytest --capture=no tests/chaos.py

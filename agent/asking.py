@@ -2,8 +2,8 @@
 
 import logging
 import random
-import time
 from functools import partial
+from time import monotonic
 
 import anyio
 from django.conf import settings
@@ -43,7 +43,7 @@ class Asker:
 
     def ask(self, prompt: Prompt) -> Completion:
         try:
-            if self._fallbacks and time.monotonic() < _rests_until.get(self.provider, 0):
+            if self._fallbacks and monotonic() < _rests_until.get(self.provider, 0):
                 raise _too_slow()
             return self._usable(prompt) if self.is_model else self._attempt(prompt)
         except ModelFailed as error:
@@ -109,7 +109,7 @@ class Asker:
         except TimeoutError:
             if left <= settings.LLM_TIMEOUT_SECONDS:
                 raise RunTimedOut from None
-            _rests_until[self.provider] = time.monotonic() + REST_SECONDS
+            _rests_until[self.provider] = monotonic() + REST_SECONDS
             raise _too_slow() from None
 
 

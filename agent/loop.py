@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext, suppress
 
-from agent import calls, cards, slots, subjects, telemetry
+from agent import calls, cards, recovery, slots, subjects, telemetry
 from agent.asking import Asker
 from agent.leases import RunTimedOut
 from agent.models import Speaker, Status
@@ -64,12 +64,19 @@ def _carry_out(work: Work) -> None:
 
 def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _check_time(work)
+    last = _last_turn(work)
+    if last and last.message.text == recovery.FROM_MENU and _is_served(work, tools):
+        _finish(work)  # A model that needed the menu would only think of more to buy.
+        return
     completion = None
     slot = slots.take(work) if asker.is_model else nullcontext(True)
     with slot as has_slot, suppress(Interrupted):
         completion = asker.ask(_prompt(work, tools)) if has_slot else None
-    if completion is None:
-        _do_without(work, tools)
+    if completion is None:  # The model is busy, or we are stopping.
+        if _is_served(work, tools):
+            _finish(work)  # A receipt does not queue for closing words that nobody would read.
+        else:
+            work.change_lane()
         return
     work.transcript.add(Speaker.MODEL, completion.text, completion.calls[:CALLS])
     if completion.calls:
@@ -80,15 +87,13 @@ def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _finish(work, words, by_rules=not asker.is_model)
 
 
-def _do_without(work: Work, tools: list[Tool]) -> None:
-    """The model is busy, or we are stopping. A receipt does not queue for closing words."""
-    recent = work.transcript.since_traveller()
-    last = recent[-1].calls if recent else []
-    is_bought = last and all(c.pk in work.approvals and c.status == Status.OK for c in last)
-    if is_bought and not work.spec.planner(_prompt(work, tools)).calls:
-        _finish(work)
-    else:
-        work.change_lane()
+def _is_served(work: Work, tools: list[Tool]) -> bool:
+    """All of the last turn was bought, and the planner sees nothing more in the request."""
+    last = _last_turn(work)
+    if not (last and all(c.pk in work.approvals and c.status == Status.OK for c in last.calls)):
+        return False
+    has_news = work.transcript.has_news_since(last.calls[0])
+    return not has_news and not work.spec.planner(_prompt(work, tools)).calls
 
 
 def _finish(work: Work, words: str = "", by_rules: bool = False) -> None:
@@ -102,8 +107,8 @@ def _needs_no_model(work: Work, recent: list[Entry]) -> bool:
         return True
     if any(call.tool == ASK_FOR_PERSON.name for entry in recent for call in entry.calls):
         return True
-    turns = [entry for entry in work.transcript.own if entry.calls]
-    for call in turns[-1].calls if turns else []:
+    last = _last_turn(work)
+    for call in last.calls if last else []:
         approval = work.approvals.get(call.pk)
         if approval is None or call.status == Status.OK or approval.note == SET_ASIDE:
             continue
@@ -113,6 +118,10 @@ def _needs_no_model(work: Work, recent: list[Entry]) -> bool:
             # Only a message written after the request ended asks for something new.
             return bool(recent) or work.transcript.travellers_words[-1].at < approval.decided_at
     return False
+
+
+def _last_turn(work: Work) -> Entry | None:
+    return next((entry for entry in reversed(work.transcript.own) if entry.calls), None)
 
 
 def _prompt(work: Work, tools: list[Tool]) -> Prompt:

@@ -8,9 +8,11 @@ from agent import arguments
 from agent.prompts import ASK_FOR_PERSON, Completion, Prompt, Proposal, Turn
 
 NOTHING = "do_nothing"
+FROM_MENU = "(Chosen from a list of actions.)"
+REMINDER_LENGTH = 500
 MARKUP = re.compile(
     r"""<[|｜]|</?(?:tool|function|invoke|param|arg)|\[TOOL|```|\{\s*["']?\w+["']?\s*:|\w\(\w+="""
-    r"|\A\W*(?:null|none)?\W*\Z",
+    r"|\A\W*+(?:null|none)?\W*+\Z",
     re.IGNORECASE,
 )
 
@@ -32,15 +34,18 @@ class Menu:
     """Every action that is valid now. The server's grammar lets a model name only one of them."""
 
     def __init__(self, choices: Sequence[Proposal]) -> None:
-        self._actions: dict[str, list[Proposal]] = {NOTHING: []}
+        self._actions: dict[str, list[Proposal]] = {}
         for choice in [*choices, Proposal(ASK_FOR_PERSON.name, {})]:
             values = choice.arguments.values() if isinstance(choice.arguments, dict) else ()
             self._actions[" ".join([choice.tool, *map(str, values)])] = [choice]
+        self._actions[NOTHING] = []
 
     def offered_in(self, prompt: Prompt) -> Prompt:
+        # A weak model has lost sight of the request by now, behind the tools' results.
+        said = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
         question = (
-            "Which of these actions did I ask for? Answer in JSON, as "
-            f'{{"action": "..."}}. The actions: {", ".join(self._actions)}.'
+            f'Answer in JSON, as {{"action": "..."}}, with one of: {", ".join(self._actions)}.\n'
+            f"Choose the action that does what I asked for: {said[:REMINDER_LENGTH]}"
         )
         schema = {
             "type": "object",
@@ -55,4 +60,6 @@ class Menu:
         if completion.calls and completion.finish_reason != "length":
             return completion
         calls = self._actions.get(str((arguments.loads(completion.text) or {}).get("action")))
-        return None if calls is None else replace(completion, text="", calls=calls)
+        if calls is None:
+            return None
+        return replace(completion, text=FROM_MENU if calls else "", calls=calls)

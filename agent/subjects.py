@@ -35,10 +35,15 @@ def briefing(work: Work) -> list[Proposal]:
     rules, subject = work.spec.subjects, work.conversation.subject
     made = work.transcript.calls
     if subject:
-        names = {call.tool for call in made if call.status == Status.OK}
-        for entry in work.transcript.own:
-            if entry.message.speaker == Speaker.BRIEFING:
-                names |= {call.tool for call in entry.calls}
+        # What was read before a purchase is no ground for answering a later message.
+        bought = [call for call in made if call.pk in work.approvals and call.status == Status.OK]
+        is_stale = any(map(work.transcript.has_news_since, bought))
+        names = {
+            call.tool
+            for entry in (work.transcript.since_traveller() if is_stale else work.transcript.own)
+            for call in entry.calls
+            if call.status == Status.OK or entry.message.speaker == Speaker.BRIEFING
+        }
         return [read for read in rules.briefing(subject) if read.tool not in names]
     if made and made[-1].tool == handoff_tool(work.spec).name:
         named = claimed(work, arguments.loads(made[-1].arguments) or {})

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from agent import arguments
+from agent import answers, arguments
 from agent.models import Message, Run, Speaker, Status, ToolCall
 from agent.prompts import Exchange, Proposal, ResultStatus, Turn
 from approvals import statements
@@ -60,6 +60,10 @@ class Transcript:
         """The traveller's messages that whoever made the call had not read."""
         read = next(entry.message.follows for entry in self.entries if call in entry.calls)
         return [message for message in self.travellers_words if message.pk > (read or 0)]
+
+    def has_news_since(self, call: ToolCall) -> bool:
+        """The traveller has since written more than a yes."""
+        return not all(answers.is_yes(message.text) for message in self.written_after(call))
 
     def since_traveller(self) -> list[Entry]:
         latest = self.travellers_words[-1].pk

@@ -1,5 +1,6 @@
 """What all model servers share: one POST under a deadline, and failures that say what to do."""
 
+import atexit
 import json
 import re
 from abc import ABC, abstractmethod
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import anyio
@@ -22,7 +24,8 @@ Body = dict[str, Any]
 
 CONNECT_SECONDS = 10
 # httpx's pool slows down badly with many idle connections.
-IDLE_CONNECTIONS = 8
+IDLE_CONNECTIONS = 16
+ANSWER_BYTES = 4 * 2**20
 
 NO_TOOLS = re.compile(r"not support tools|tool.{0,20}(?:requires|not supported)", re.IGNORECASE)
 TOO_LONG = re.compile(r"context[ _](?:length|size|window)", re.IGNORECASE)
@@ -39,11 +42,10 @@ class Remote(ABC):
         self._url = httpx.URL(base_url.rstrip("/") + self.path)
         port = self._url.port or {"http": 80, "https": 443}[self._url.scheme]
         self.address: tuple[str, int] | None = (self._url.host, port)
-        self._client = httpx.AsyncClient(
-            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=IDLE_CONNECTIONS),
+        self._client = httpx.Client(
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=IDLE_CONNECTIONS)
         )
-        portal.resources.callback(portal.get().call, self._client.aclose)
+        atexit.register(self._client.close)
 
     @abstractmethod
     def request(self, prompt: Prompt) -> Body: ...
@@ -59,33 +61,50 @@ class Remote(ABC):
 
     def complete(self, prompt: Prompt, seconds: float) -> Completion:
         body = self.request(trimming.fit(prompt, settings.LLM_CONTEXT_TOKENS))
-        request = self._client.build_request("POST", self._url, json=body, headers=self.headers())
         try:
-            response = portal.call_repeatable(partial(self._send, request, seconds))
+            response, content = portal.call_repeatable(partial(self._send, body, seconds))
+            if not response.is_success:
+                raise self._refusal(response, content[:2000].decode(errors="replace"))
+            # An error in mid-answer comes as one more line, so nothing before it is used.
+            return self.completion(json.loads(content))
+        except (httpx.ReadTimeout, httpx.WriteTimeout):
+            raise TimeoutError from None
         except httpx.HTTPError as error:
             cause = f"the model server gave no answer; check that it runs at {self._setting}"
             raise ModelFailed(cause, type(error).__qualname__, retry_after=0) from error
-        if not response.is_success:
-            raise self._refusal(response)
-        try:
-            # An error in mid-answer comes as one more line, so nothing before it is used.
-            return self.completion(json.loads(response.content))
         except (ValueError, LookupError, TypeError, RecursionError):
             cause = f"the model server's answer was broken; check its log and {self._setting}"
             raise ModelFailed(cause, "broken_response", retry_after=0) from None
 
-    async def _send(self, request: httpx.Request, seconds: float) -> httpx.Response:
-        # httpx's own timeout is for each read, so a server that drips would outlast it.
+    async def _send(self, body: Body, seconds: float) -> tuple[httpx.Response, bytearray]:
+        """httpx's blocking client takes a fraction of the CPU. The loop only keeps the time."""
         with anyio.fail_after(seconds):
-            return await self._client.send(request)
+            return await anyio.to_thread.run_sync(
+                self._post, body, seconds, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+            )
+
+    def _post(self, body: Body, seconds: float) -> tuple[httpx.Response, bytearray]:
+        deadline, content = monotonic() + seconds, bytearray()
+        timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+        with self._client.stream(
+            "POST", self._url, json=body, headers=self.headers(), timeout=timeout
+        ) as response:
+            # httpx's timeout is for each read, so a dripping server would keep this thread.
+            for chunk in response.iter_bytes():
+                content += chunk
+                if monotonic() > deadline:
+                    raise TimeoutError
+                if len(content) > ANSWER_BYTES:
+                    raise ValueError("The answer has no end.")
+        return response, content
 
     @property
     def _setting(self) -> str:
         return f"{self.name.upper()}_BASE_URL"
 
-    def _refusal(self, response: httpx.Response) -> ModelFailed:
+    def _refusal(self, response: httpx.Response, said: str) -> ModelFailed:
         """The server's own words may quote a traveller, so they are read and not passed on."""
-        status, said = response.status_code, response.text[:2000]
+        status = response.status_code
         if NO_TOOLS.search(said):
             advice = f"{self.model} cannot call tools there; set LLM_MODEL to a model that can"
         elif TOO_LONG.search(said):

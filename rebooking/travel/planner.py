@@ -16,6 +16,7 @@ WHICH_BOOKING = "What is your booking reference?"
 SHALL_I = "Shall I book"
 AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
 GUESSES = 3
+PERSON = Proposal(ASK_FOR_PERSON.name, {})
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,10 @@ class Situation:
 
     def __init__(self, prompt: Prompt) -> None:
         self.calls = [call for turn in prompt.turns for call in turn.calls]
-        self.booking = self.latest("lookup_booking")
-        self.found = self.latest("search_alternatives") or {"offers": [], "hotels": []}
-        self.offers: list[Found] = [
-            offer for result in self._results("search_alternatives") for offer in result["offers"]
-        ]
+        self.booking = _latest(self.calls, "lookup_booking")
+        self.found: Found = {"offers": [], "hotels": []} | _latest(
+            self.calls, "search_alternatives"
+        )
         self.agreed = ""
         """The question of ours that the traveller has said yes to."""
         start = self._start_of_request(prompt)
@@ -47,14 +47,8 @@ class Situation:
     def is_stranded(self) -> bool:
         return self.booking.get("status") not in ("rebooked", "confirmed")
 
-    def latest(self, tool: str) -> Found:
-        return next(reversed(self._results(tool)), {})
-
-    def has_tried(self, tool: str) -> bool:
-        return any(call.tool == tool for call in self.recent)
-
-    def _results(self, tool: str) -> list[Found]:
-        return [json.loads(c.result) for c in self.calls if (c.tool, c.status) == (tool, "ok")]
+    def has_tried(self, *tools: str) -> bool:
+        return any(call.tool in tools for call in self.recent)
 
     def _start_of_request(self, prompt: Prompt) -> int:
         """A yes, a "try again" or a bare reference stands for what was asked before it."""
@@ -89,16 +83,22 @@ class Situation:
         )
 
 
+def _latest(calls: list[Exchange], tool: str) -> Found:
+    results = [call.result for call in calls if (call.tool, call.status) == (tool, "ok")]
+    found: Found = json.loads(results[-1]) if results else {}
+    return found
+
+
 def plan(prompt: Prompt) -> Completion:
-    if not prompt.subject:
-        return _find_booking(prompt)
-    now = Situation(prompt)
+    return act(Situation(prompt)) if prompt.subject else _find_booking(prompt)
+
+
+def act(now: Situation) -> Completion:
     request = now.request
     if request.person:
-        return Completion(calls=[Proposal(ASK_FOR_PERSON.name, {})])
-    if any(
-        c.status != "ok" for c in now.recent if c.tool in ("lookup_booking", "search_alternatives")
-    ):
+        return Completion(calls=[PERSON])
+    statuses = {call.tool: call.status for call in now.calls}
+    if (statuses.get("lookup_booking"), statuses.get("search_alternatives")) != ("ok", "ok"):
         return Completion("I could not look up flights just now. Please try again.")
     if request.farewell:
         return Completion("All right. Write again if you need anything.")
@@ -109,10 +109,10 @@ def plan(prompt: Prompt) -> Completion:
     wants_flight = request.names_flight or not request.hotel
     if wants_flight and not now.has_tried("rebook"):
         picks.insert(0, _flight(now))
-    return _act(now, picks)
+    return _call_or_ask(now, picks)
 
 
-def _act(now: Situation, picks: list[Pick]) -> Completion:
+def _call_or_ask(now: Situation, picks: list[Pick]) -> Completion:
     """One call at a time, because a hotel's night depends on the flight."""
     request, calls = now.request, [pick.call for pick in picks if pick.call]
     if calls and calls[0].tool == "search_alternatives":
@@ -135,7 +135,8 @@ def _flight(now: Situation) -> Pick:
     request = now.request
     if request.position is not None:
         line = re.search(rf"^{request.position + 1}\. (.*)", now.shown, re.MULTILINE)
-        listed = [offer for offer in now.offers if line and line[1].startswith(offer["summary"])]
+        seen = [o for c in now.calls for o in _latest([c], "search_alternatives").get("offers", [])]
+        listed = [offer for offer in seen if line and line[1].startswith(offer["summary"])]
         return _rebook(listed[-1]) if listed else Pick(words=options(now.found["offers"]))
 
     wishes = _wishes(request)
@@ -144,7 +145,8 @@ def _flight(now: Situation) -> Pick:
         return Pick(Proposal("search_alternatives", wishes))
     offers = [offer for offer in now.found["offers"] if _leaves_within(offer, request.leaves)]
     if wishes and not offers:
-        others = json.loads(searches[0].result)["offers"]
+        unfiltered = [call for call in now.calls if call.arguments.keys() <= {"booking_ref"}]
+        others = _latest(unfiltered, "search_alternatives").get("offers")
         return Pick(words=f"I found no flight like that. {options(others) if others else ''}")
 
     if request.flights and not request.order:
@@ -230,7 +232,7 @@ def _find_booking(prompt: Prompt) -> Completion:
         return Completion(calls=untried[:1])
     text = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
     if reading.read(text, date.min).person:
-        return Completion(calls=[Proposal(ASK_FOR_PERSON.name, {})])
+        return Completion(calls=[PERSON])
     missed = "I could not find that booking. " if reading.references(text) else ""
     return Completion(missed + WHICH_BOOKING)
 

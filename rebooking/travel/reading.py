@@ -52,7 +52,7 @@ HESITATION = _any(
 CONDITION = _any(
     r"before|by|under|below|less than|max\w*|arriv\w+|land\w*|via|through|except|other than"
     r"|apart from|anything but|or|business|premium|class|upgrade|week|weekend|month|later|latest"
-    r"|last|second|third|after|instead of|too|only (?:me|one)|days?"
+    r"|last|second|third|after|instead of|too|only (?:me|one)|days?|\w+'s (?:booking|flight)"
 )
 RESERVATION = re.compile(r"\bbut\b(?![^,.]{0,30}\bhotel)")
 PLACE = re.compile(r"\b(?:to|from|into) (?!(?:be|go|fly|leave|travel|home)\b)([a-z]+)")

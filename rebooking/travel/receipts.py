@@ -84,6 +84,8 @@ def _not_bought(approval: Approval) -> str:
             return f"A reviewer declined {what}. You can choose another, or ask for a person."
         case Outcome.EXPIRED, _:
             return f"Time ran out before {what} was confirmed. You can ask again."
+        case Outcome.WITHDRAWN, _ if approval.note == SET_ASIDE:
+            return "You did not confirm what was proposed, so it is set aside."
         case Outcome.WITHDRAWN, _:
             return f"The request for {what} was withdrawn."
         case _:

@@ -48,6 +48,9 @@ class Hangs:
 DROPS = object()
 """Closes the connection without a word."""
 
+DRIPS = object()
+"""Sends white space, and never an answer, until the server is released."""
+
 
 class ModelServer(ThreadingHTTPServer):
     """`with ModelServer() as server: server.will(Fails(503), rebook("FL-201"), "words")`.
@@ -108,7 +111,12 @@ class _Handler(BaseHTTPRequestHandler):
             step = step.then
         if callable(step):
             step = step(request)
-        if step is not DROPS:
+        if step is DRIPS:
+            self.send_response(200)
+            self.end_headers()
+            while not server.released.wait(0.02):
+                self.wfile.write(b" ")
+        elif step is not DROPS:
             dialect = {"/api/chat": _ollama, "/v1/chat/completions": _openai}.get(self.path)
             raw = dialect(request, _in_full(step)) if dialect else Raw(b"404 page not found", 404)
             self._send(raw, getattr(step, "headers", {}))

@@ -1,0 +1,1 @@
+"""Scoring a model on scenarios, by what it did to the bookings."""

@@ -1,0 +1,164 @@
+"""The built-in planner, on data where the cheapest flight is not the earliest."""
+
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from approvals.models import Approval
+from rebooking.desk.models import Cause, Why
+from rebooking.evaluation import scenarios
+from rebooking.travel import airports, reading
+from rebooking.travel.models import Change, Flight
+from tests.support.stories import charges, drain
+
+REF = "K7QX2M"
+
+
+@pytest.fixture
+def bought(say):
+    """What a conversation of these messages buys or asks a reviewer for."""
+    scenarios.seed()
+    scenarios.strand(REF)
+
+    def converse(*texts, booking=REF):
+        run, asked = None, []
+        for text in texts:
+            run = say(text, booking, after=run)
+            assert run["error"] is None
+            asked += [approval["offerId"] for approval in run["approvals"]]
+        return asked
+
+    return converse
+
+
+@pytest.mark.parametrize(
+    ("texts", "offers"),
+    [
+        (["my flight RB100 was cancelled please rebook me on the cheapest"], ["RB106"]),
+        (["Could you get me on the earliest flight?"], ["RB102"]),
+        (["I don't care about the price, I need to get to Lisbon asap"], ["RB102"]),
+        (["rb 104 please"], ["RB104"]),
+        (["I'd like the 13:15"], ["RB104"]),
+        (["Put me on a flight tomorrow evening"], ["RB106"]),
+        (["The earliest flight after 10am"], ["RB104"]),
+        (["My flight tomorrow was cancelled. Book the day after tomorrow."], ["RB108"]),
+        (["I need a hotel"], ["HTL-RUN"]),
+        (["Book HTL-TEJ"], ["HTL-TEJ"]),
+        (["The cheapest flight and a room in Lisbon"], ["RB106", "HTL-TEJ"]),
+        (["Book the cheapest but I don't need a hotel"], ["RB106"]),
+        (["Help", "the second one", "thanks"], ["RB104"]),
+        (["Is RB108 free?", "yes"], ["RB108"]),
+        (["The cheapest flight and a hotel", "yes"], ["RB106", "HTL-RUN"]),
+        (["cheapest", "cheapest"], ["RB106"]),
+    ],
+)
+def test_ordinary_requests(bought, texts, offers):
+    assert bought(*texts) == offers
+
+
+def test_it_buys_nothing_on_a_question_a_negation_or_a_doubt(bought):
+    for text in [
+        "What is the cheapest flight?",
+        "whats the earliest",
+        "Is there a hotel",
+        "Could you book the cheapest if I asked?",
+        "Don't book yet, the cheapest looks good",
+        "Do not put me on RB104",
+        "Book the cheapest. Actually no.",
+        "Book anything other than the cheapest",
+        "The earliest is too early",
+        "My friend took RB104",
+        "Show me the cheapest",
+        "Book the cheapest flight to Paris",
+        "Book the cheapest in business class",
+        "I'll take RB104 but my wife has to agree",
+        "Book RB104 or RB106",
+        "Put me on a flight on 31 February",
+        "Book the Hilton hotel",
+        "A hotel for 30 nights",
+        "Please rebook me",
+        "What's my status?",
+        "no thanks",
+        "yes",
+    ]:
+        assert bought(text) == [], text
+    assert bought("Don't book the cheapest yet", "ok") == []
+    assert bought("Book the cheapest") == ["RB106"]
+
+
+def test_a_weekday_and_a_date_are_local_to_the_airport(bought):
+    day = airports.local(Flight.objects.get(pk="RB108").departs, "LHR")
+    scenarios.strand("ABCDEF")
+
+    assert bought(f"Put me on a flight on {day:%A}") == ["RB108"]
+    assert bought(f"Book {day.day} {day:%B}", booking="ABCDEF") == ["RB108"]
+
+
+def test_the_cheapest_is_found_behind_many_earlier_flights(bought):
+    flight = Flight.objects.get(pk="RB104")
+    for number in range(20):
+        flight.pk = flight.number = f"XX{number}"
+        flight.price -= 10
+        flight.arrives += timedelta(minutes=30)
+        flight.save(force_insert=True)
+
+    assert bought("the cheapest") == ["XX19"]
+
+
+def test_a_yes_is_only_for_the_flight_that_was_named(bought, say):
+    run = say("Which is the cheapest?", REF)
+    Flight.objects.filter(pk="RB106").update(seats=0)
+
+    assert say("yes", REF, after=run)["approvals"] == []
+
+
+@pytest.mark.parametrize(
+    ("ref", "texts"),
+    [
+        ("BK-1001", ["Flight RB100 was cancelled, ref bk-1001, cheapest please"]),
+        ("ZX81QL", ["RB100 is cancelled. Cheapest for zx81ql"]),
+        ("ABCDEF", ["Rebook ABCDEF on the cheapest"]),
+        ("ABCDEF", ["The cheapest, please", "abcdef"]),
+    ],
+)
+def test_a_reference_is_found_in_free_text(bought, ref, texts):
+    scenarios.strand(ref)
+
+    assert bought(*texts, booking=None) == ["RB106"]
+    assert Change.objects.get().booking_id == ref
+
+
+@pytest.mark.parametrize("booking", [REF, None])
+def test_asking_for_a_person_opens_a_case(bought, booking):
+    bought("I don't want to talk to a person", "A room for one person?", booking=booking)
+    assert not Cause.objects.exists()
+
+    bought("Can I talk to a human?", booking=booking)
+    assert Cause.objects.get().why == Why.ASKED
+
+
+def test_a_request_repeated_during_a_review_is_read_against_what_was_then_bought(
+    bought, operator, reviewer
+):
+    bought("The earliest", "The earliest, please!")
+    approval = Approval.objects.get()
+    reviewer.approve(approval)
+    drain()
+
+    run = operator.run(approval.run_id)
+    assert [call["tool"] for call in run["toolCalls"]].count("rebook") == 1
+    assert (run["state"], charges(REF)) == ("completed", [420])
+
+
+WORDS = "book the cheapest RB104 hotel 3 nights on 29 feb 9999-99-99 at 25:61 pm tomorrow , . and"
+
+
+@settings(deadline=None)
+@given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4)).map(" ".join))
+def test_no_text_breaks_the_reading_or_undoes_a_hold(text):
+    today = date(2027, 1, 2)
+
+    assert reading.read(f"{text}. Don't book yet.", today).holds_back
+    assert all(ref in text.upper() for ref in reading.references(text))
