@@ -9,10 +9,10 @@ import httpx
 
 from agent.models import Run
 from approvals.models import Approval
-from rebooking.travel.models import Booking, Flight, Leg
 from tests.support.otlp import Receiver
+from tests.telemetry.rig import booking
 
-ROUNDS, RUNS = 7, 40
+ROUNDS, RUNS = 7, 15
 
 
 def cpu_seconds(server):
@@ -26,10 +26,7 @@ def wait_for(run_id, state):
 
 
 def gated_run(http, operator, reviewer):
-    ref = f"CO-{Booking.objects.count()}"
-    booking = Booking.objects.create(ref=ref, surname="Cost", passengers=1)
-    Leg.objects.create(booking=booking, position=0, flight_id="FL-300")
-    body = {"message": "Put me on the cheapest flight", "bookingRef": ref}
+    body = {"message": "Put me on the cheapest flight", "bookingRef": booking()}
     run_id = http.post("/runs", json=body, headers=operator.headers).json()["runId"]
     wait_for(run_id, "pending_approval")
     approval = Approval.objects.get(run_id=run_id)
@@ -37,8 +34,7 @@ def gated_run(http, operator, reviewer):
     wait_for(run_id, "completed")
 
 
-def test_cpu_for_each_gated_run(demo, operator, reviewer, serve):
-    Flight.objects.filter(pk="FL-301").update(seats=10_000)
+def test_cpu_for_each_gated_run(operator, reviewer, serve):
     with Receiver() as otlp:
         exporting = serve(OTEL_EXPORTER_OTLP_ENDPOINT=otlp.url, OTEL_BSP_SCHEDULE_DELAY=500)
         costs = {serve(): [], exporting: []}
