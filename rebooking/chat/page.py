@@ -13,7 +13,7 @@ from approvals.models import Approval, Outcome, Use
 from approvals.quotes import Json
 from rebooking.chat import actions, cards
 from rebooking.desk.models import Cause, Why
-from rebooking.travel import AGENT, airports, trips, wording
+from rebooking.travel import AGENT, airports, receipts, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.search import Wishes
 
@@ -58,6 +58,10 @@ class Page:
     def destination(self) -> str:
         journey = self.trip.to_rebook
         return airports.city(journey.legs[-1].flight.destination) if journey else ""
+
+    @property
+    def trouble(self) -> str:
+        return receipts.DISRUPTIONS.get(self.trip.status, "")
 
     @property
     def stays(self) -> list[Change]:

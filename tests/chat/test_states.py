@@ -42,6 +42,9 @@ def test_every_state_is_accessible(demo, reviewer, serve, visit):
     look(page, "Shall we book this?")
     page.get_by_role("button", name="Confirm", exact=True).click()
     look(page, "A person is reviewing this")
+    page.locator(".countdown").evaluate("time => time.dateTime = '2000-01-01'")
+    look(page, "Time has run out")
+    expect(page.get_by_role("button", name="Withdraw request")).to_be_hidden()
     reviewer.reject(pending())
     expect(page.get_by_role("log")).to_contain_text("declined")
     chat = actions.conversation_of("BK-1002")
@@ -76,7 +79,7 @@ def test_markup_stays_text_and_long_words_keep_the_layout(demo, operator, model,
     chat = actions.conversation_of("BK-1002")
     for speaker in ("staff", "reply"):
         Message.objects.create(conversation=chat, speaker=speaker, text=marked(speaker))
-    model.will(marked("model"))
+    model.will("How can I help you with this <img src=x>?")
     Traveller(surname=marked("surname")).do("send", text="Hello")
 
     page = sign_in(visit(serve(), "/"), surname=marked("surname"))
@@ -92,6 +95,7 @@ def test_markup_stays_text_and_long_words_keep_the_layout(demo, operator, model,
 
     shown = page.locator("main").inner_text()
     assert all(marked(source) in shown for source in ("given", "surname", "staff", "reply"))
+    assert "with this <img src=x>?" in shown
     assert page.locator("img").count() == 0
     page.set_viewport_size(PHONE)
     page.evaluate("document.documentElement.style.fontSize = '200%'")

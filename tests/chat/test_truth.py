@@ -67,6 +67,7 @@ def test_a_new_flight_that_is_cancelled_too_brings_the_cards_back():
     ada.tap("Book FL-201")
     Flight.objects.filter(pk="FL-201").update(status="cancelled")
     assert "Your flight to Berlin is cancelled" in ada.reads()
+    assert "Your new plan has changed: your flight is cancelled" in ada.reads()
     assert "Request FL-202" in ada.cards()
 
 

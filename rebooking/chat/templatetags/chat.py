@@ -16,10 +16,13 @@ Legs = list[dict[str, Any]]
 
 @register.inclusion_tag("chat/route.html")
 def route(legs: Legs, instead_of: Legs | None = None) -> dict[str, Any]:
+    """A whole offer, with what it replaces, or else one leg of the itinerary."""
     at = datetime.fromisoformat
     return {
         "first": legs[0],
         "last": legs[-1],
+        "is_whole": instead_of is not None,
+        "length": at(legs[-1]["arrives"]) - at(legs[0]["departs"]),
         "notes": _differences(instead_of, legs) if instead_of else [],
         "changes": [
             {"leg": leg, "wait": at(leg["departs"]) - at(landing["arrives"])}
