@@ -72,6 +72,10 @@ class Card:
         return self.approval.offer_id
 
     @property
+    def title(self) -> str:
+        return f"{self.action.noun} {self.what}".strip()
+
+    @property
     def effect(self) -> str:
         """What the approve button says."""
         approval = self.approval

@@ -34,9 +34,8 @@ if (back) {
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (help.open || event.defaultPrevented || event.isComposing) return;
+  if (help.open || event.defaultPrevented || event.isComposing || event.repeat) return;
   const isTyping = target.matches("textarea, select, input:not([type=checkbox])");
-  if (event.repeat) return;
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) target.closest("[data-send]")?.requestSubmit();
   else if (isTyping && key === "Escape") document.getElementById("main").focus({ preventScroll: true });
   else if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !useKeys.checked) return;
@@ -52,6 +51,9 @@ document.addEventListener("submit", (event) => {
   if (event.timeStamp - sentAt < 2000) event.preventDefault();
   else sentAt = event.timeStamp;
 });
+
+// Whoever uses this tab next must not find someone else's drafts.
+document.querySelector(".account").addEventListener("submit", () => sessionStorage.clear());
 
 const pauser = document.getElementById("pause");
 pauser.addEventListener("click", async () => {

@@ -76,6 +76,14 @@ def test_a_form_from_another_site_is_refused(reviewer):
     assert "That form had expired" in words(response)
 
 
+def test_a_decision_sent_after_signing_out_says_that_it_was_not_made(reviewer):
+    desk, approval = Desk(reviewer), refund()
+    desk.client.post("/accounts/logout/")
+    assert "You were signed out, so nothing was changed." in words(desk.decide(approval, "approve"))
+    approval.refresh_from_db()
+    assert approval.is_pending
+
+
 @pytest.mark.parametrize(
     "path",
     [

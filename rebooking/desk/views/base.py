@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
 from django.db.models import Model, QuerySet
@@ -32,6 +33,8 @@ def staff_page(view: View) -> View:
     @wraps(view)
     def checked(request: HttpRequest, **route: Any) -> HttpResponse:
         if not request.user.is_authenticated:
+            if request.method == "POST":
+                messages.warning(request, "You were signed out, so nothing was changed.")
             return redirect_to_login(request.get_full_path())
         actor = Actor.signed_in(request)
         try:
