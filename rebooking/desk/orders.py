@@ -73,8 +73,8 @@ def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval
     if isinstance(asked, gate.Refused):
         raise Conflict(asked.reason)
     # The request holds the subject's lock, so a double click's twin has committed by now.
-    if (twin := under_way(order)) and twin.pk != asked.pk:
-        raise Conflict("This has already been asked for.")
+    if _has_twin(asked):
+        raise Conflict("This has already been asked for, and is waiting or being booked.")
     cases.record("case.ordered", case, actor, note, approval=asked.pk)
     approval = decisions.consent(asked.pk, actor=actor)
     if approval.is_pending:
@@ -83,14 +83,13 @@ def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval
     return approval
 
 
-def under_way(order: Order) -> Approval | None:
-    """The first request for this same call that may yet be, or is being, carried out."""
-    same = Approval.objects.filter(agent=order.case.agent, subject=order.case.subject)
-    for approval in same.filter(tool=order.tool).order_by("requested_at"):
-        is_live = approval.is_usable or approval.use == Use.STARTED or approval.is_pending
-        if is_live and not approval.is_overdue and approval.arguments == order.arguments:
-            return approval
-    return None
+def _has_twin(asked: Approval) -> bool:
+    same_tool = Approval.objects.filter(budget=asked.budget_id, tool=asked.tool)
+    return any(
+        other.is_usable or other.use == Use.STARTED or (other.is_pending and not other.is_overdue)
+        for other in same_tool.exclude(pk=asked.pk)
+        if other.arguments == asked.arguments
+    )
 
 
 @transaction.atomic

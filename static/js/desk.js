@@ -57,9 +57,10 @@ document.querySelector(".account").addEventListener("submit", () => sessionStora
 
 const pauser = document.getElementById("pause");
 pauser.addEventListener("click", async () => {
+  const { pause } = await import("./live.js");
   const isPaused = pauser.ariaPressed !== "true";
+  pause(isPaused);
   pauser.ariaPressed = isPaused;
-  (await import("./live.js")).pause(isPaused);
 });
 
 document.addEventListener("part:changing", ({ target, detail: { fresh } }) => {

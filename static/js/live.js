@@ -33,7 +33,7 @@ const wasSentElsewhere = (xhr) =>
   new URL(xhr.responseURL).pathname !== new URL(live.getAttribute("hx-get"), location).pathname;
 
 live.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (wasSentElsewhere(detail.xhr)) detail.shouldSwap = false;
+  if (isPaused || wasSentElsewhere(detail.xhr)) detail.shouldSwap = false;
 });
 
 live.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {

@@ -96,7 +96,7 @@ def test_live_updates_disturb_nobody(reviewer, supervisor, serve, visit):
     expect(queue.locator("tbody .who a")).to_have_text(["ORDER-2", "ORDER-3", "ORDER-0"])
 
     page.get_by_role("button", name="Pause updates").click()
-    page.wait_for_load_state("networkidle")
+    expect(page.get_by_role("button", pressed=True)).to_be_visible()
     supervisor.reject(mine)
     expect(queue.get_by_role("link", name="ORDER-0")).to_be_hidden()
     page.get_by_role("button", name="Approve and run refund").click()
@@ -112,19 +112,16 @@ def test_live_updates_disturb_nobody(reviewer, supervisor, serve, visit):
 
 def test_gaps_wrong_clocks_and_deadlines(reviewer, serve, visit):
     page, sockets = visit(serve(), None, reviewer.user), []
-
-    def relay_nothing(socket):
-        sockets.append(socket)
-
-    page.route_web_socket("**/desk/live**", relay_nothing)
+    # The socket ends here and not at the server, so every hint is lost.
+    page.route_web_socket("**/desk/live**", lambda socket: sockets.append(socket))
     page.clock.install(time=timezone.now() + timedelta(minutes=5))
     page.goto("/desk/")
     wait_until_live(page)
     page.wait_for_load_state("networkidle")
 
     approval = refund("ORDER-1")
-    page.clock.fast_forward(16_000)
-    expect(page.locator("tbody .countdown")).to_have_text(re.compile(r"^(10:00|9:[2-5]\d)$"))
+    eventually(lambda: page.clock.fast_forward(16_000) or page.get_by_text("ORDER-1").count())
+    expect(page.locator("tbody .countdown")).to_have_text(re.compile(r"^(10:00|[89]:\d\d)$"))
 
     page.route("**/desk/", lambda route: route.abort())
     sockets[-1].close(code=1000)
@@ -135,19 +132,22 @@ def test_gaps_wrong_clocks_and_deadlines(reviewer, serve, visit):
     expect(page.get_by_role("alert")).to_be_empty()
     assert len(sockets) > 1
 
+    def fail_refetches(route):
+        route.fulfill(status=500) if "hx-request" in route.request.headers else route.fallback()
+
+    page.route("**/desk/approvals/**", fail_refetches)
     page.goto(f"/desk/{page_of(approval)}")
-    page.route("**/desk/approvals/**", lambda route: route.fulfill(status=500))
-    page.wait_for_load_state("networkidle")
-    page.clock.fast_forward(545_000)
+    expect(page.get_by_role("alert")).to_contain_text("Could not load")
+    page.clock.fast_forward(int((approval.expires_at - timezone.now()).total_seconds() - 55) * 1000)
     expect(page.locator(".deadline")).to_contain_text("Last")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("Could not load|Reconnecting"))
     page.clock.fast_forward(60_000)
     expect(page.locator("#standing").get_by_text("was not carried out")).to_be_visible()
     expect(page.get_by_role("button", name="Approve and")).to_be_disabled()
 
     page.goto("/desk/")
+    wait_until_live(page)
     page.context.clear_cookies()
-    page.clock.fast_forward(16_000)
+    sockets[-1].send("changed")
     expect(page.get_by_role("alert")).to_contain_text("You are signed out")
 
 
