@@ -6,6 +6,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from referencing import Registry
 
 from agent.prompts import Tool
 from approvals.errors import Invalid
@@ -15,10 +16,10 @@ from approvals.validation import storable
 LENGTH = 10_000
 
 
-def loads(text: str) -> Json | None:
+def loads(text: str, length: int = LENGTH) -> Json | None:
     """The JSON object in `text`, or None if it is anything else, or is not fit to store."""
     try:
-        value = json.loads(text) if len(text) <= LENGTH else None
+        value = json.loads(text) if len(text) <= length else None
         plain = json.dumps(value, allow_nan=False, ensure_ascii=False)
     except (ValueError, RecursionError):
         return None
@@ -35,7 +36,9 @@ def exact(tool: Tool, given: Json) -> Json:
             checked[name] = _typed(value, schema)
         elif schema.get("default") is not None:
             checked[name] = schema["default"]
-    if fault := best_match(Draft202012Validator(tool.schema).iter_errors(checked)):
+    # With a registry of its own, it fetches no `$ref` that someone else's schema points to.
+    validator = Draft202012Validator(tool.schema, registry=Registry())
+    if fault := best_match(validator.iter_errors(checked)):
         place = ".".join(map(str, fault.absolute_path)) or "arguments"
         raise Invalid(f"{place}: {fault.message}.")
     return checked

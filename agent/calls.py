@@ -4,19 +4,22 @@ import json
 import logging
 from uuid import UUID
 
-from agent import arguments, outages, subjects, telemetry
+from agent import advice, arguments, outages, subjects, telemetry
+from agent.connections import Unreachable
 from agent.models import Speaker, Status, ToolCall
-from agent.prompts import NOT_BOUGHT
-from agent.toolbox import Connected
+from agent.prompts import NOT_BOUGHT, Tool
+from agent.toolbox import Connected, Result
 from agent.work import Work
 from approvals import allowances, gate, policy
 from approvals.errors import Forbidden, Invalid, Refusal, Unavailable
-from approvals.models import Approval, Outcome, Use
+from approvals.models import Approval, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 
 logger = logging.getLogger(__name__)
 
 NEVER_AGAIN = "It was not carried out. Do not try this call again."
+# For a tool that is declared idempotent.
+ATTEMPTS = 3
 
 
 def carry_out(work: Work) -> None:
@@ -39,7 +42,7 @@ def abandon(work: Work) -> None:
     work.load_approvals()
     for call in work.transcript.open_calls:
         if approval := work.approvals.get(call.pk):
-            may_have_run = approval.use == Use.STARTED and not _is_ours(work, call)
+            may_have_run = approval.use == Use.STARTED and not _is_ours(work)
             with work.commit(may_park=False):
                 if may_have_run:
                     _record(work, call, allowances.lose(approval.pk))
@@ -53,13 +56,15 @@ def _propose(work: Work, call: ToolCall) -> None:
     try:
         if subjects.current_agent(work) == "triage":
             _hand_off(work, call)
-            return
-        connected, exact = _checked(work, call)
-        if policy.current().is_free(call.tool):
-            _read(work, call, connected, exact)
+        elif kind := advice.kind_of(work.spec, call.tool):
+            _consult(work, call, kind)
+        elif not (connected := work.tools.get(call.tool)):
+            raise Forbidden(f"This agent has no tool named {call.tool}.")
+        elif policy.of(work.spec.name).is_free(call.tool):
+            _read(work, call, connected, _exact(work, call, connected.tool))
         else:
             with telemetry.under(work.span):
-                _request(work, call, exact)
+                _request(work, call, _exact(work, call, connected.tool))
     except Invalid as fault:
         work.transcript.answer(call, Status.ERROR, str(fault))
     except Unavailable as gone:
@@ -75,31 +80,39 @@ def _hand_off(work: Work, call: ToolCall) -> None:
     work.transcript.answer(call, Status.OK, f"You are now the {work.spec.name} agent.")
 
 
-def _checked(work: Work, call: ToolCall) -> tuple[Connected, Json]:
-    if not (connected := work.tools.get(call.tool)):
-        raise Forbidden(f"This agent has no tool named {call.tool}.")
+def _exact(work: Work, call: ToolCall, tool: Tool) -> Json:
     if (given := arguments.loads(call.arguments)) is None:
         raise Invalid("The arguments must be one JSON object.")
-    rules, subject = work.spec.subjects, work.conversation.subject
-    if not subject and call.tool != rules.lookup:
-        raise Invalid(f"Call {rules.lookup} first.")
-    if not (subject := subject or subjects.claimed(work, given)):
-        raise Forbidden(f"The traveller has not given this {rules.argument}. Ask them for theirs.")
-    aimed = subjects.within(work.spec, subject, connected.tool, given)
-    return connected, arguments.exact(connected.tool, aimed)
+    return arguments.exact(tool, subjects.aimed(work, tool, given))
 
 
 def _read(work: Work, call: ToolCall, connected: Connected, exact: Json) -> None:
-    result = connected.call(call.pk, exact)
+    result = connected.read(call.pk, exact)
+    if not result.is_error:
+        subjects.admit(work, subjects.presumed(work, exact))
     work.transcript.answer(call, Status.ERROR if result.is_error else Status.OK, result.text)
-    if not result.is_error and not work.conversation.subject:
-        work.conversation.subject = str(exact[work.spec.subjects.argument])
 
 
 def _request(work: Work, call: ToolCall, exact: Json) -> None:
-    quote = _quote(work, call.tool, exact, None)
+    if any(advice.kind_of(work.spec, other.tool) for other in work.transcript.open_calls):
+        raise Invalid("Not tried. Wait for the reviewer's answer, and then decide on this call.")
+    quote = _quote(work, call.tool, exact, None, subjects.presumed(work, exact))
     is_chosen = work.transcript.speaker_of(call) == Speaker.PRESET
-    asked = gate.Call(
+    consented = is_chosen and call.shown in ("", quote.fingerprint)
+    with work.commit():
+        _keep(work, call, gate.request(_asking(work, call, exact, consented), quote))
+
+
+def _consult(work: Work, call: ToolCall, kind: Kind) -> None:
+    exact = _exact(work, call, advice.TOOLS[kind])
+    with work.commit():
+        _keep(
+            work, call, gate.consult(_asking(work, call, exact), kind, subjects.presumed(work, {}))
+        )
+
+
+def _asking(work: Work, call: ToolCall, exact: Json, consented: bool = False) -> gate.Call:
+    return gate.Call(
         agent=work.spec.name,
         tool=call.tool,
         arguments=exact,
@@ -107,27 +120,28 @@ def _request(work: Work, call: ToolCall, exact: Json) -> None:
         run_id=work.run.pk,
         requested_by_id=work.conversation.client_id,
         asks_consent=work.conversation.asks_consent,
-        consented=is_chosen and call.shown in ("", quote.fingerprint),
+        consented=consented,
     )
-    with work.commit():
-        match gate.request(asked, quote):
-            case gate.Refused(reason):
-                work.transcript.answer(call, Status.REFUSED, f"Refused: {reason} {NEVER_AGAIN}")
-            case approval:
-                work.approvals[call.pk] = approval
 
 
-def _quote(work: Work, tool: str, exact: Json, holder: UUID | None) -> Quote:
-    quote = work.spec.quote(tool, exact, holder)
-    if quote.subject != work.conversation.subject:
-        raise Unavailable(f"This conversation is about {work.conversation.subject} only.")
+def _keep(work: Work, call: ToolCall, answer: Approval | gate.Refused) -> None:
+    if isinstance(answer, gate.Refused):
+        work.transcript.answer(call, Status.REFUSED, f"Refused: {answer.reason} {NEVER_AGAIN}")
+    else:
+        work.approvals[call.pk] = answer
+
+
+def _quote(work: Work, tool: str, exact: Json, holder: UUID | None, presumed: str) -> Quote:
+    quote = work.spec.quoted(tool, exact, holder, presumed)
+    subjects.admit(work, quote.subject)
     return quote
 
 
 def _pursue(work: Work, call: ToolCall) -> None:
     """Act on the stored verdict. It is never worked out again."""
     approval = work.approvals[call.pk]
-    if approval.use == Use.STARTED and not _can_repeat(work, call):
+    was_started = approval.use == Use.STARTED
+    if was_started and not _can_repeat(work, call):
         with work.commit():
             _record(work, call, allowances.lose(approval.pk))
         return
@@ -135,24 +149,26 @@ def _pursue(work: Work, call: ToolCall) -> None:
         with telemetry.under(work.span):
             _begin(work, call, approval)
         approval = work.approvals[call.pk]
-    if approval.use == Use.STARTED:
+    if approval.use == Use.STARTED and _is_ours(work):
         _write(work, call, approval)
+    elif approval.use == Use.STARTED:
+        _write_elsewhere(work, call, approval, may_have_run=was_started)
     elif call.status == Status.OPEN:
         _record(work, call, approval)
 
 
-def _is_ours(work: Work, call: ToolCall) -> bool:
-    return work.tools[call.tool].server.uses_allowances
+def _is_ours(work: Work) -> bool:
+    return all(server.uses_allowances for server in work.spec.servers)
 
 
 def _can_repeat(work: Work, call: ToolCall) -> bool:
-    return _is_ours(work, call) or policy.current().tool(call.tool).idempotent
+    return _is_ours(work) or policy.of(work.spec.name).tool(call.tool).idempotent
 
 
 def _begin(work: Work, call: ToolCall, approval: Approval) -> None:
     """Quote again, and commit the intent to buy."""
     try:
-        fresh = _quote(work, approval.tool, approval.arguments, approval.pk)
+        fresh = _quote(work, approval.tool, approval.arguments, approval.pk, approval.subject)
         with work.commit():
             work.approvals[call.pk] = allowances.begin(approval.pk, fresh)
     except (Invalid, Unavailable) as gone:
@@ -161,36 +177,52 @@ def _begin(work: Work, call: ToolCall, approval: Approval) -> None:
 
 
 def _write(work: Work, call: ToolCall, approval: Approval) -> None:
-    connected = work.tools[call.tool]
+    """Our own tool, which records its purchase itself."""
     try:
-        result = connected.call(call.pk, approval.arguments, approval.pk)
+        result = work.tools[call.tool].call(call.pk, approval.arguments, approval.pk)
     except outages.ERRORS:
         raise  # The allowance stays started, so the next pass repeats the call.
     except Exception as error:
         logger.warning("No answer from %s: %s", call.tool, type(error).__qualname__)
-        with work.commit():
-            if connected.server.uses_allowances:
-                _record(work, call, allowances.fail(approval.pk, "The tool gave no answer."))
-            else:
-                _record(work, call, allowances.lose(approval.pk))
-        return
+        result = Result("The tool gave no answer.", is_error=True)
 
     if result.is_error:
         with work.commit():
             _record(work, call, allowances.fail(approval.pk, result.text))
-    elif connected.server.uses_allowances:
+    else:
         # The tool's own commit holds the result, so the transcript's copy can wait.
         approval.use, approval.result = Use.DONE, result.text
         _record(work, call, approval)
-    else:
-        with work.commit():
+
+
+def _write_elsewhere(work: Work, call: ToolCall, approval: Approval, may_have_run: bool) -> None:
+    """Someone else's tool. Once it may have run, only a success lifts the doubt."""
+    result = None
+    for _ in range(ATTEMPTS if _can_repeat(work, call) else 1):
+        try:
+            result = work.tools[call.tool].call(call.pk, approval.arguments, approval.pk)
+            # All that the Python SDK says of a tool that crashed, at whatever point.
+            may_have_run |= result.text == f"Error executing tool {call.tool}"
+            break
+        except Unreachable as fault:
+            result = Result(f"It was not sent: {fault}.", is_error=True)
+            break
+        except Exception as error:
+            logger.warning("No answer from %s: %s", call.tool, type(error).__qualname__)
+            may_have_run = True
+    with work.commit():
+        if result and not result.is_error:
             _record(work, call, allowances.finish(approval.pk, result.text))
+        elif result and not may_have_run:
+            _record(work, call, allowances.fail(approval.pk, result.text))
+        else:
+            _record(work, call, allowances.lose(approval.pk))
 
 
 def _record(work: Work, call: ToolCall, approval: Approval) -> None:
     work.approvals[call.pk] = approval
     if not approval.is_pending:
-        status, result = _result(approval)
+        status, result = advice.result(approval) if approval.is_advice else _result(approval)
         if approval.revision and arguments.loads(call.arguments) != approval.arguments:
             result = f"The call was changed to {json.dumps(approval.arguments)}. {result}"
         work.transcript.answer(call, status, result)

@@ -5,11 +5,12 @@ from functools import cache
 from typing import Annotated, Literal, Self
 
 from django.conf import settings
-from pydantic import AfterValidator, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, StrictBool, model_validator
 
 from approvals import policy
 from approvals.policy import Policy, Seconds, Section, ToolPolicy
 
+LOOPBACK = {"localhost", "127.0.0.1", "[::1]"}
 OWN_TOOLS = {"ask_for_person", "ask_reviewer", "propose_plan"}
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,49}$")]
@@ -27,6 +28,7 @@ class Server(Section):
     env: dict[str, str] = {}
     url: HttpUrl | None = None
     credential: Annotated[str, AfterValidator(_is_credential)] | None = None
+    allow_http: StrictBool = False
     timeout_seconds: Seconds = 30
 
     @model_validator(mode="after")
@@ -35,6 +37,9 @@ class Server(Section):
             raise ValueError("give exactly one of command and url")
         if self.url and self.env:
             raise ValueError("env is for a command, not a url")
+        is_exposed = self.url and self.url.scheme == "http" and self.url.host not in LOOPBACK
+        if is_exposed and self.credential and not self.allow_http:
+            raise ValueError("a credential needs an https url, or allow_http = true")
         return self
 
 

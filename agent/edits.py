@@ -2,6 +2,7 @@ import json
 from uuid import UUID
 
 from agent import arguments, spec, subjects, toolbox
+from agent.connections import Unreachable
 from approvals import decisions
 from approvals.actors import Actor
 from approvals.errors import AlreadyDecided, Conflict, Forbidden, Invalid
@@ -15,10 +16,13 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
     actor.check_may_decide(approval)
     if not approval.is_pending:
         raise AlreadyDecided(approval)
-    if approval.is_advice or approval.run_id is None:
+    if approval.is_advice or approval.agent not in spec.names():
         raise Conflict("This request cannot be edited. Reject it with a note that says what to do.")
     agent = spec.get(approval.agent)
-    tool = toolbox.of(agent)[approval.tool].tool
+    try:
+        tool = toolbox.find(agent, approval.tool).tool
+    except Unreachable as fault:
+        raise Conflict(f"This cannot be edited now: {fault}.") from None
     if unknown := given.keys() - tool.schema.get("properties", {}).keys():
         raise Invalid(f"{tool.name} has no argument named {min(unknown)!r}.")
     if arguments.loads(json.dumps(given)) is None:
@@ -27,5 +31,5 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
         exact = arguments.exact(tool, subjects.within(agent, approval.subject, tool, given))
     except Forbidden as refusal:
         raise Invalid(str(refusal)) from None
-    quote = agent.quote(approval.tool, exact, approval.pk)
+    quote = agent.quoted(approval.tool, exact, approval.pk, approval.subject)
     return decisions.edit(approval_id, exact, quote, actor=actor, note=note)

@@ -82,7 +82,7 @@ def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     if completion.calls:
         return
     # Once a call has reached the gate, only the records speak of it.
-    may_speak = all(approval.note == SET_ASIDE for approval in work.approvals.values())
+    may_speak = all(one.is_advice or one.note == SET_ASIDE for one in work.approvals.values())
     words = completion.text if may_speak or not asker.is_model else ""
     _finish(work, words, by_rules=not asker.is_model)
 
@@ -92,8 +92,9 @@ def _is_served(work: Work, tools: list[Tool]) -> bool:
     last = _last_turn(work)
     if not (last and all(c.pk in work.approvals and c.status == Status.OK for c in last.calls)):
         return False
-    has_news = work.transcript.has_news_since(last.calls[0])
-    return not has_news and not work.spec.planner(_prompt(work, tools)).calls
+    if work.spec.planner is None or work.transcript.has_news_since(last.calls[0]):
+        return False
+    return not work.spec.planner(_prompt(work, tools)).calls
 
 
 def _finish(work: Work, words: str = "", by_rules: bool = False) -> None:

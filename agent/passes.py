@@ -3,11 +3,11 @@
 import logging
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agent import calls, leases, loop, outages, telemetry
+from agent import calls, leases, loop, outages, spec, telemetry
+from agent.connections import Unreachable
 from agent.dispatch import Lane
 from agent.leases import Lease, LeaseLost, RunTimedOut
 from agent.models import Run, State, Status, ToolCall
@@ -27,12 +27,15 @@ class KeptCrashing(Exception):
         super().__init__(f"the run lost its worker {LOST_LEASES} times in a row")
 
 
+FORESEEN = (RunTimedOut, KeptCrashing, ModelFailed, Unreachable, loop.TooManySteps)
+
+
 def run(run_id: UUID, lane: Lane) -> None:
     try:
         with leases.claim(run_id) as lease:
             if lease is None:
                 return
-            if lease.run.conversation.agent not in settings.AGENTS:
+            if lease.run.conversation.agent not in spec.names():
                 _end_without_agent(lease)
                 return
             with telemetry.run_pass(lease.run) as span:
@@ -77,7 +80,7 @@ def _work_on(work: Work) -> None:
 
 
 def _give_up(work: Work, error: Exception) -> None:
-    is_foreseen = isinstance(error, RunTimedOut | KeptCrashing | ModelFailed | loop.TooManySteps)
+    is_foreseen = isinstance(error, FORESEEN)
     cause = str(error) if is_foreseen else f"the run met an unexpected {type(error).__qualname__}"
     calls.abandon(work)
     if any(approval.use == Use.DONE for approval in work.approvals.values()):

@@ -129,7 +129,8 @@ def _sent_before(conversation: Conversation, message: Message) -> Run | None:
     sent = Message.objects.exclude(key="").filter(key=message.key)
     if not (first := sent.select_related("run", "conversation").first()):
         return None
-    if first.text != message.text or conversation.subject not in ("", first.conversation.subject):
+    is_same = (first.text, first.conversation.agent) == (message.text, conversation.agent)
+    if not is_same or conversation.subject not in ("", first.conversation.subject):
         raise Conflict("This idempotency key was used for a different message.")
     return first.run
 

@@ -1,7 +1,7 @@
 """What an application tells the runner about its agent."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -9,19 +9,35 @@ from uuid import UUID
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from agent import declarations
 from agent.prompts import Completion, Prompt, Proposal
-from approvals.models import Approval
+from approvals import policy
+from approvals.models import Approval, Kind
 from approvals.quotes import Json, Quote
 
 if TYPE_CHECKING:
+    from mcp import StdioServerParameters
+    from mcp.client.oauth import BearerAuth
     from mcp.server.mcpserver import MCPServer
+
+
+class Unpriced(Exception):
+    """The records say nothing of a call, not even what its subject is."""
+
+    def __init__(self, concern: str = "", fault: str = "") -> None:
+        self.concern, self.fault = concern, fault
 
 
 @dataclass(frozen=True, eq=False)
 class ToolServer:
-    target: "MCPServer[Any]"
+    target: "MCPServer[Any] | StdioServerParameters | str" = field(repr=False)
     uses_allowances: bool
     """Its tools buy inside `allowances.use`, so our own rows always know what happened."""
+    name: str = "rebooking"
+    tools: frozenset[str] | None = None
+    """If given, no other tool is taken from it."""
+    auth: "BearerAuth | None" = None
+    timeout_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -31,16 +47,19 @@ class Subjects:
     argument: str
     """The tool argument that names it. The runner refuses any other subject there."""
 
-    canonical: Callable[[str], str]
+    canonical: Callable[[str], str] = str.strip
     """One spelling for each subject."""
 
-    lookup: str
-    """The tool whose first success, for a subject that the traveller named, ties it."""
+    lookup: str = ""
+    """The tool whose first success, for a subject that the traveller named, ties it.
 
-    triage: str
+    With none, the first read of a named subject does, or else the first quote.
+    """
+
+    triage: str = ""
     """Instructions for the agent that finds out which subject is meant, and hands off."""
 
-    briefing: Callable[[str], Sequence[Proposal]]
+    briefing: Callable[[str], Sequence[Proposal]] = lambda subject: ()
     """The reads that the runner makes itself before it asks the model about a subject."""
 
 
@@ -70,14 +89,17 @@ class AgentSpec:
     """The tools of its role. It can call no other, whatever its servers offer."""
 
     quote: Callable[[str, Json, UUID | None], Quote]
-    """Prices (tool, arguments, holder) from records, or raises `Unavailable`.
+    """Prices (tool, arguments, holder) from records, or raises `Unavailable` or `Unpriced`.
 
     `holder` is the approval whose own holds count as free.
     """
 
     receipt: Callable[[Ending], str]
-    planner: Callable[[Prompt], Completion]
+    planner: Callable[[Prompt], Completion] | None
     subjects: Subjects
+
+    checkpoints: Sequence[Kind] = ()
+    """What it may put to a reviewer besides its calls: questions, plans."""
 
     choices: Callable[[Prompt], Sequence[Proposal]] = lambda prompt: ()
     """The calls that a model may pick from when its own answer could not be used."""
@@ -85,8 +107,29 @@ class AgentSpec:
     owes_call: Callable[[Prompt, str], bool] = lambda prompt, words: False
     """Whether a model's words stand where a call was due. They are then never shown."""
 
+    def quoted(self, tool: str, exact: Json, holder: UUID | None, subject: str) -> Quote:
+        """`quote`, or failing that one for `subject` that has no price."""
+        try:
+            return self.quote(tool, exact, holder)
+        except Unpriced as why:
+            return Quote(
+                subject=subject,
+                amount=None,
+                currency=policy.of(self.name).limit.currency,
+                concern=why.concern,
+                evidence={"quote_error": why.fault[:1000]} if why.fault else {},
+            )
+
+
+def names() -> list[str]:
+    return [*settings.AGENTS, *declarations.current().agents]
+
 
 @cache
 def get(name: str) -> AgentSpec:
+    if name not in settings.AGENTS:
+        from agent import declared  # It loads the MCP client, and that needs this module.
+
+        return declared.build(name)
     spec: AgentSpec = import_string(settings.AGENTS[name])
     return spec

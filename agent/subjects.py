@@ -2,18 +2,19 @@
 
 import re
 
-from agent import arguments
+from agent import advice, arguments
 from agent.models import Speaker, Status
 from agent.prompts import ASK_FOR_PERSON, Proposal, Tool
 from agent.spec import AgentSpec
 from agent.work import Work
-from approvals.errors import Forbidden
+from approvals.errors import Forbidden, Invalid, Unavailable
 from approvals.quotes import Json
 
 
 def current_agent(work: Work) -> str:
     conversation = work.conversation
-    return work.spec.name if conversation.subject or conversation.handed_off else "triage"
+    is_triaged = conversation.subject or conversation.handed_off or not work.spec.subjects.triage
+    return work.spec.name if is_triaged else "triage"
 
 
 def handoff_tool(spec: AgentSpec) -> Tool:
@@ -27,7 +28,8 @@ def handoff_tool(spec: AgentSpec) -> Tool:
 def tools_for(work: Work) -> list[Tool]:
     if current_agent(work) == "triage":
         return [handoff_tool(work.spec), ASK_FOR_PERSON]
-    return [*(connected.tool for connected in work.tools.values()), ASK_FOR_PERSON]
+    asks = [advice.TOOLS[kind] for kind in work.spec.checkpoints]
+    return [*(connected.tool for connected in work.tools.values()), *asks, ASK_FOR_PERSON]
 
 
 def briefing(work: Work) -> list[Proposal]:
@@ -45,10 +47,44 @@ def briefing(work: Work) -> list[Proposal]:
             if call.status == Status.OK or entry.message.speaker == Speaker.BRIEFING
         }
         return [read for read in rules.briefing(subject) if read.tool not in names]
-    if made and made[-1].tool == handoff_tool(work.spec).name:
+    if rules.lookup and made and made[-1].tool == handoff_tool(work.spec).name:
         named = claimed(work, arguments.loads(made[-1].arguments) or {})
         return [Proposal(rules.lookup, {rules.argument: named})] if named else []
     return []
+
+
+def aimed(work: Work, tool: Tool, given: Json) -> Json:
+    """`given`, aimed at the conversation's subject, or else at one that its user has named."""
+    rules, subject = work.spec.subjects, work.conversation.subject
+    if not subject and rules.lookup not in ("", tool.name):
+        raise Invalid(f"Call {rules.lookup} first.")
+    if rules.argument not in tool.schema.get("properties", {}):
+        return given
+    if not (subject := subject or claimed(work, given)):
+        raise Forbidden(f"The user has not given this {rules.argument}. Ask them for theirs.")
+    return within(work.spec, subject, tool, given)
+
+
+def presumed(work: Work, exact: Json) -> str:
+    """The subject of a call that has no quote to name one."""
+    named = exact.get(work.spec.subjects.argument)
+    return work.conversation.subject or (_unknown(work) if named is None else str(named))
+
+
+def admit(work: Work, subject: str) -> None:
+    """Refuse a call for another subject. The first one ties a conversation that has none."""
+    conversation, argument = work.conversation, work.spec.subjects.argument
+    if subject in (conversation.subject, _unknown(work)):
+        return
+    if conversation.subject:
+        raise Unavailable(f"This conversation is about {conversation.subject} only.")
+    if argument and not claimed(work, {argument: subject}):
+        raise Unavailable(f"This is not for any {argument} that was given in this conversation.")
+    conversation.subject = subject
+
+
+def _unknown(work: Work) -> str:
+    return f"conversation {work.conversation.pk}"
 
 
 def within(spec: AgentSpec, subject: str, tool: Tool, given: Json) -> Json:
@@ -66,4 +102,5 @@ def claimed(work: Work, given: Json) -> str:
     subject = work.spec.subjects.canonical(str(given.get(work.spec.subjects.argument) or ""))
     pattern = re.compile(rf"(?<![\w-]){re.escape(subject)}(?!-?\w)", re.IGNORECASE)
     said = work.transcript.travellers_words
-    return subject if subject and any(pattern.search(message.text) for message in said) else ""
+    is_said = 0 < len(subject) <= 200 and any(pattern.search(message.text) for message in said)
+    return subject if is_said else ""

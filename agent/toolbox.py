@@ -1,24 +1,28 @@
-"""An agent's tools, behind MCP clients that live as long as the process."""
+"""An agent's tools, and calling one of them over MCP."""
 
-import threading
+import json
+import logging
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, cast
 from uuid import UUID
 
 from django.db import OperationalError
-from mcp import Client, MCPError
-from mcp_types import RequestParamsMeta, TextContent
-from opentelemetry import context
+from mcp import MCPError
+from mcp_types import CallToolResult, RequestParamsMeta, TextContent
 
-from agent import outages, portal, telemetry
+from agent import connections, outages, telemetry
+from agent.connections import Unreachable
 from agent.prompts import Tool
 from agent.spec import AgentSpec, ToolServer
 from approvals.allowances import META_KEY
 from approvals.quotes import Json
 from approvals.telemetry import carry
+from approvals.validation import storable
 
-_lock = threading.Lock()
+logger = logging.getLogger(__name__)
+
+RESULT_LENGTH = 100_000
 
 
 @dataclass(frozen=True)
@@ -33,46 +37,56 @@ class Connected:
 
     tool: Tool
     server: ToolServer
-    client: Client
 
     def call(self, call_id: UUID, arguments: Json, allowance_id: UUID | None = None) -> Result:
-        protocol = self.client.protocol_version
+        """Raises `Unreachable` if nothing was sent, and anything else if no answer came."""
+        connection = connections.to(self.server)
+        # A write into a connection that died earlier would look like one that may have happened.
+        client = connection.client(check=bool(allowance_id) and not self.server.uses_allowances)
+        protocol = client.protocol_version
         with telemetry.execute_tool(self.tool.name, call_id, protocol) as answered_with_error:
             meta: dict[str, Any] = carry()
             if allowance_id:
                 meta[META_KEY] = str(allowance_id)
-            send = partial(self.client.call_tool, meta=cast(RequestParamsMeta, meta))
+            send = partial(client.call_tool, meta=cast(RequestParamsMeta, meta))
             try:
-                answer = portal.call(partial(send, self.tool.name, arguments))
+                answer = connection.ask(partial(send, self.tool.name, arguments))
             except MCPError as error:
                 if self.server.uses_allowances and error.code == outages.TOOL_ERROR_CODE:
                     raise OperationalError(error.message) from error
                 raise
             if answer.is_error:
                 answered_with_error()
-        text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))
-        return Result(text, answer.is_error)
+        return Result(storable(_text(answer)[:RESULT_LENGTH]), answer.is_error)
+
+    def read(self, call_id: UUID, arguments: Json) -> Result:
+        """For a tool that changes nothing. Someone else's silence is an error like any other."""
+        if self.server.uses_allowances:
+            return self.call(call_id, arguments)
+        for _ in range(2):  # The first may only find that the connection has died.
+            try:
+                return self.call(call_id, arguments)
+            except Exception as error:
+                logger.warning("No answer from %s: %s", self.tool.name, type(error).__qualname__)
+                if isinstance(error, TimeoutError | Unreachable):
+                    break
+        return Result(f"{self.tool.name} gave no answer.", is_error=True)
 
 
 def of(spec: AgentSpec) -> dict[str, Connected]:
-    with _lock:
-        return _connect(spec)
+    return {name: find(spec, name) for name in spec.tools}
 
 
-@cache
-def _connect(spec: AgentSpec) -> dict[str, Connected]:
-    # A client outlives the run that happened to open it, so it must not inherit that run's trace.
-    outer = context.attach(context.Context())
-    try:
-        found = {}
-        for server in spec.servers:
-            if telemetry.time_tool_calls not in server.target.middleware:
-                server.target.middleware.append(telemetry.time_tool_calls)
-            opening = portal.get().wrap_async_context_manager(Client(server.target))
-            client = portal.resources.enter_context(opening)
-            for listed in portal.call(client.list_tools).tools:
-                tool = Tool(listed.name, listed.description or "", listed.input_schema)
-                found[tool.name] = Connected(tool, server, client)
-        return {name: found[name] for name in spec.tools}
-    finally:
-        context.detach(outer)
+def find(spec: AgentSpec, name: str) -> Connected:
+    for server in reversed(spec.servers):
+        is_its = server.tools is None or name in server.tools
+        if is_its and (tool := connections.to(server).tool(name)):
+            return Connected(tool, server)
+    raise Unreachable(f"the tool server for {name} offers no tool of that name")
+
+
+def _text(answer: CallToolResult) -> str:
+    text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))
+    if text or answer.structured_content is None:
+        return text
+    return json.dumps(answer.structured_content, ensure_ascii=False)

@@ -39,6 +39,9 @@ class Builtin:
         self.spec = spec
 
     def complete(self, prompt: Prompt, seconds: float) -> Completion:
+        if not self.spec.planner:
+            advice = "set LLM_PROVIDER to ollama or openai"
+            raise ModelFailed(f"the agent {self.spec.name} needs a model; {advice}", "no_model")
         return self.spec.planner(prompt)
 
 
@@ -48,7 +51,8 @@ def choose(spec: AgentSpec) -> Provider:
 
 def fallbacks(spec: AgentSpec) -> list[Provider]:
     name, model = settings.LLM_FALLBACK_PROVIDER, settings.LLM_FALLBACK_MODEL
-    return [_named(name, model or settings.LLM_MODEL, spec)] if name else []
+    is_usable = name and (spec.planner or name != Builtin.name)
+    return [_named(name, model or settings.LLM_MODEL, spec)] if is_usable else []
 
 
 def _named(name: str, model: str, spec: AgentSpec) -> Provider:

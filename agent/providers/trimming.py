@@ -51,7 +51,7 @@ def _size(turn: Turn) -> int:
 
 
 def _worths(prompt: Prompt) -> list[Worth]:
-    turns, is_free = list(enumerate(prompt.turns)), policy.current().is_free
+    turns, is_free = list(enumerate(prompt.turns)), policy.of(prompt.agent).is_free
     said = [index for index, turn in turns if turn.role == "user"]
     offered = {tool.name for tool in prompt.tools}
     latest = {c.tool: index for index, turn in turns for c in turn.calls if c.tool in offered}

@@ -1,24 +1,26 @@
 from typing import Annotated
 
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Header, Router, Status
+from pydantic import Field
 
 from agent import runs
 from agent.models import Conversation, Run
-from approvals import statements
 from approvals.actors import STAFF
+from approvals.errors import Invalid
 from approvals.models import Role
+from rebooking import conversations
 from rebooking.api.base import In, Request, Text, patience, row_id
 from rebooking.api.shapes import Accepted, RunOut, run_shown
-from rebooking.travel import AGENT, names
-from rebooking.travel.models import Booking
+from rebooking.travel import AGENT
 
 router = Router(tags=["runs"], by_alias=True)
 
 
 class NewRun(In):
     message: str
+    agent: str | None = None
+    subject: Annotated[Text, Field(max_length=200)] | None = None
     booking_ref: Text | None = None
     conversation_id: str | None = None
 
@@ -35,10 +37,11 @@ def start_run(
     With `Prefer: wait=SECONDS`, the answer is the whole run, if it parks or ends in that time.
     """
     request.auth.require(Role.CLIENT)
-    conversation, ref = _conversation(request, body), names.reference(body.booking_ref or "")
-    if ref and not conversation.subject and not _bookings(ref):
-        raise Booking.DoesNotExist
-    run = runs.send(conversation, body.message, subject=ref, key=key)
+    conversation = _conversation(request, body)
+    if body.booking_ref and (body.subject or conversation.agent != AGENT):
+        raise Invalid("bookingRef: it is the rebooking agent's word for subject. Give only that.")
+    subject = conversations.subject_for(conversation, body.subject or body.booking_ref or "")
+    run = runs.send(conversation, body.message, subject=subject, key=key)
     response["Location"] = f"/runs/{run.pk}"
     if rested := runs.AT_REST.wait(run.pk, patience(request)):
         return Status(202, run_shown(rested))
@@ -57,13 +60,10 @@ def get_run(request: Request, runId: str) -> RunOut:
     return run_shown(runs.AT_REST.wait(run.pk, patience(request)) or run)
 
 
-@statements.query
-def _bookings(ref: str) -> QuerySet[Booking]:
-    return Booking.objects.filter(pk=ref)
-
-
 def _conversation(request: Request, body: NewRun) -> Conversation:
     if body.conversation_id is None:
-        return Conversation(agent=AGENT, client_id=request.auth.user_id)
+        return conversations.new(body.agent or AGENT, request.auth.user_id)
     own = Conversation.objects.filter(client=request.auth.user_id)
-    return own.get(pk=row_id(body.conversation_id, Conversation.DoesNotExist))
+    conversation = own.get(pk=row_id(body.conversation_id, Conversation.DoesNotExist))
+    conversations.check_agent(conversation, body.agent)
+    return conversation

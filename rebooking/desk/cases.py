@@ -103,6 +103,8 @@ def on_person_asked(run: Run, **_: object) -> None:
 def _why(approval: Approval, action: str) -> Why | None:
     if action == "call.done" and approval.rule == "afterwards":
         return Why.AFTERWARDS
+    if action == "approval.rejected" and approval.is_advice:
+        return None  # The agent carries on with that answer.
     if action == "call.failed" and approval.outcome == Outcome.APPROVED:
         return Why.GONE
     return {
@@ -118,7 +120,7 @@ def _outlasts_rebooking(case: Case) -> bool:
 
 
 def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
-    cause.conversation, cause.queue = conversation, policy.current().queue
+    cause.conversation, cause.queue = conversation, policy.of(conversation.agent).queue
     key = conversation.subject or str(conversation.pk)
     return _open(conversation.agent, conversation.subject, key, cause, actor)
 

@@ -1,0 +1,37 @@
+"""Opening a conversation with any of this site's agents."""
+
+from django.db.models import QuerySet
+
+from agent import spec
+from agent.models import Conversation
+from approvals import statements
+from approvals.errors import Conflict, Invalid
+from rebooking.travel import AGENT, names
+from rebooking.travel.models import Booking
+
+
+def new(agent: str, client_id: int | None) -> Conversation:
+    """Unsaved until its first message is sent."""
+    if agent not in spec.names():
+        raise Invalid(f"There is no such agent. There are: {', '.join(spec.names())}.")
+    return Conversation(agent=agent, client_id=client_id)
+
+
+def check_agent(conversation: Conversation, agent: str | None) -> None:
+    if agent not in (None, conversation.agent):
+        raise Conflict(f"This conversation is with the {conversation.agent} agent.")
+
+
+def subject_for(conversation: Conversation, given: str) -> str:
+    """`given` as the conversation's agent spells it. A booking must exist."""
+    if conversation.agent != AGENT:
+        return given.strip()
+    ref = names.reference(given)
+    if ref and not conversation.subject and not _bookings(ref):
+        raise Booking.DoesNotExist
+    return ref
+
+
+@statements.query
+def _bookings(ref: str) -> QuerySet[Booking]:
+    return Booking.objects.filter(pk=ref)
