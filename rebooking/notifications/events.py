@@ -20,7 +20,7 @@ def on_approval_changed(approval: Approval, action: str, **_: object) -> None:
 
 
 def on_run_changed(run: Run, **_: object) -> None:
-    if not (settings.MAILERS and run.finished_at and run.conversation.agent == AGENT):
+    if not (settings.MAILERS and run.reply and run.conversation.agent == AGENT):
         return
     # Talk has no outcome, and whoever withdrew a request knows what became of it.
     asked = Approval.objects.filter(run_id=run.pk)

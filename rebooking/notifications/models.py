@@ -42,7 +42,7 @@ class Delivery(models.Model):
         verbose_name_plural = "deliveries"
         indexes = [
             models.Index(
-                fields=["route_id", "topic", "due_at"],
+                fields=["route_id", "topic", "address"],
                 condition=Q(status=Status.WAITING),
                 name="waiting_deliveries",
             ),

@@ -91,7 +91,7 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         condition=models.Q(("status", "waiting")),
-                        fields=["route_id", "topic", "due_at"],
+                        fields=["route_id", "topic", "address"],
                         name="waiting_deliveries",
                     ),
                     models.Index(fields=["address", "sent_at"], name="sent_to"),
