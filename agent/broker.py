@@ -12,8 +12,8 @@ from uuid import UUID
 from celery import Celery
 from celery.platforms import EX_OK
 from celery.worker import state
+from celery.worker.consumer import Consumer
 from django.conf import settings
-from django.utils.module_loading import import_string
 from kombu.messaging import Producer
 
 from agent import dispatch
@@ -33,8 +33,6 @@ def _app() -> Celery:
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=0,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
         broker_transport_options={
             "global_keyprefix": "rebooking:",
             "ack_emulation": False,  # The rows say what is due, so Redis need not keep copies.
@@ -45,6 +43,14 @@ def _app() -> Celery:
         },
     )
     return app
+
+
+def _name(job: Job) -> str:
+    return f"{job.__module__}.{job.__name__}"
+
+
+def _warn(error: Exception, *_: object) -> None:
+    logger.warning("Redis is not answering, so work waits: %s", type(error).__name__)
 
 
 class Outbox:
@@ -70,10 +76,9 @@ class Outbox:
         self._later(send_missing)
 
     def _send(self, job: Job, row_ids: Sequence[UUID], lane: Lane, producer: Producer) -> None:
-        name = f"{job.__module__}.{job.__name__}"
         for row_id in row_ids:
             self._app.send_task(
-                TASK, (name, str(row_id)), queue=lane, producer=producer, ignore_result=True
+                TASK, (_name(job), str(row_id)), queue=lane, producer=producer, ignore_result=True
             )
 
     def _later(self, step: Callable[[Producer], None]) -> None:
@@ -90,7 +95,7 @@ class Outbox:
             self._is_failing = False
         except Exception as error:
             if not self._is_failing:
-                logger.warning("Redis is not answering, so work waits: %s", type(error).__name__)
+                _warn(error)
             self._is_failing = True
             self._failures += 1
             if self._producer:
@@ -99,28 +104,41 @@ class Outbox:
 
 
 @contextmanager
-def receiving(on_ready: Callable[[Lane], object]) -> Iterator[Callable[[], bool]]:
-    """Feed this process's pools. Yields a test of whether every lane is still being fed."""
-    threads = [
-        threading.Thread(target=_consume, args=(lane, on_ready), name=f"inbox {lane}", daemon=True)
-        for lane in dispatch.THREADS
-    ]
-    for thread in threads:
-        thread.start()
+def receiving(jobs: Sequence[Job], on_failure: Callable[[], object]) -> Iterator[threading.Event]:
+    """Feed this process's pools, with `jobs` only. The event is set if Celery gives a lane up."""
+    has_failed = threading.Event()
+
+    def consume(lane: Lane) -> None:
+        try:
+            _consume(lane, {_name(job): job for job in jobs})
+        finally:
+            has_failed.set()
+            on_failure()
+
+    for lane in dispatch.THREADS:
+        threading.Thread(target=consume, args=[lane], name=f"inbox {lane}", daemon=True).start()
     try:
-        yield lambda: all(thread.is_alive() for thread in threads)
+        yield has_failed
     finally:
         state.should_stop = EX_OK
 
 
-def _consume(lane: Lane, on_ready: Callable[[Lane], object]) -> None:
+class _EagerConsumer(Consumer):  # type: ignore[misc]
+    def ensure_connected(self, conn: Any) -> Any:
+        """Celery's own pause between tries grows to 30 s, and runs would wait as long."""
+        return conn.ensure_connection(
+            _warn, interval_start=1, interval_step=1, interval_max=2, callback=state.maybe_shutdown
+        )
+
+
+def _consume(lane: Lane, jobs: dict[str, Job]) -> None:
     """A Celery worker for one lane. It leaves hints to other machines while its pool is busy."""
     app: Any = _app()
     app.set_current()
     spare_threads = threading.Semaphore(dispatch.THREADS[lane] - 1)
 
     def take(name: str, row_id: str) -> None:
-        if future := dispatch.run_here(import_string(name), UUID(row_id), lane):
+        if future := dispatch.run_here(jobs[name], UUID(row_id), lane):
             future.add_done_callback(lambda _: spare_threads.release())
             spare_threads.acquire()
 
@@ -128,9 +146,9 @@ def _consume(lane: Lane, on_ready: Callable[[Lane], object]) -> None:
     app.WorkController(
         queues=[lane],
         pool_cls="solo",
+        consumer_cls=_EagerConsumer,
         use_eventloop=False,  # Celery has one event loop in a process, and lanes cannot share it.
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-        ready_callback=lambda consumer: on_ready(lane),
     ).start()

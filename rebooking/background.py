@@ -7,6 +7,7 @@ from functools import partial
 from threading import Event, Thread, Timer
 
 from django.conf import settings
+from django.db import connection
 
 from agent import dispatch, portal, runs, spec, toolbox
 from rebooking import loops, sweeper
@@ -14,6 +15,7 @@ from rebooking.live.hints import AuditWatch
 from rebooking.telemetry import gauges
 
 POLL_SECONDS = 0.5
+HEARTBEAT_SECONDS = 5
 # On stopping, a model call gets this long before its run is handed back.
 MODEL_GRACE_SECONDS = 3
 
@@ -24,6 +26,16 @@ def stop_signal() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop
+
+
+def beat_until(stop: Event) -> None:
+    """A process without /health touches a file instead, for as long as it has the database."""
+
+    def beat() -> None:
+        connection.ensure_connection()
+        (settings.DATA_DIR / "heartbeat").touch()
+
+    loops.repeat(beat, HEARTBEAT_SECONDS, stop)
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 import pytest
 from django.db import connection
 
-from tests.scale.services import Daemon, Redis
-from tests.support.processes import eventually
+from tests.scale.services import Redis
+from tests.support.processes import Process, eventually
+
+READY = {"worker": "Working", "sweep_approvals": "Sweeping"}
 
 
 @pytest.fixture
@@ -20,9 +22,10 @@ def daemons(tmp_path, redis):
     running = []
 
     def start(*commands, **environment):
-        new = [Daemon(tmp_path, name, REDIS_URL=redis.url, **environment) for name in commands]
+        new = [Process(tmp_path, name, REDIS_URL=redis.url, **environment) for name in commands]
         running.extend(new)
-        eventually(lambda: all(daemon.is_ready() for daemon in new), 90)
+        for name, daemon in zip(commands, new, strict=True):
+            eventually(lambda name=name, daemon=daemon: READY[name] in daemon.output(), 90)
         return new
 
     yield start

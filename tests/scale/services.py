@@ -1,15 +1,13 @@
-"""A Redis of the test's own, and the product's processes that listen on no port."""
+"""A Redis of the test's own."""
 
 import shutil
 import socket
 import subprocess
-import sys
 from contextlib import suppress
-from uuid import uuid4
 
 import redis
 
-from tests.support.processes import MANAGE, Server, _environment, eventually, missing
+from tests.support.processes import eventually, missing
 
 
 class Redis:
@@ -42,27 +40,3 @@ class Redis:
         self.client.close()
         self.process.kill()
         self.process.wait()
-
-
-class Daemon:
-    """`worker` or `sweep_approvals`."""
-
-    READY = {"worker": ("Working on", 3), "sweep_approvals": ("Sweeping", 1)}
-
-    def __init__(self, folder, command, **environment):
-        self.log = folder / f"{command}-{uuid4().hex[:6]}.log"
-        self._word, self._times = self.READY[command]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, MANAGE, command],
-                env=_environment(environment),
-                cwd=folder,
-                stdout=log,
-                stderr=log,
-            )
-
-    def is_ready(self):
-        assert self.process.poll() is None, self.log.read_text()
-        return self.log.read_text().count(self._word) >= self._times
-
-    kill, stop = Server.kill, Server.stop

@@ -27,7 +27,7 @@ def state_of(run):
 
 
 def test_a_worker_takes_a_run_from_message_to_purchase(
-    demo, operator, reviewer, through_redis, daemons
+    demo, operator, reviewer, through_redis, daemons, settings
 ):
     [worker] = daemons("worker")
 
@@ -38,6 +38,7 @@ def test_a_worker_takes_a_run_from_message_to_purchase(
 
     assert charges() == [620]
     check_rules()
+    assert (settings.DATA_DIR / "heartbeat").exists()
     assert worker.stop() == 0
     assert "WARNING" not in worker.log.read_text()
 

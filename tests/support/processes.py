@@ -45,17 +45,40 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-class Server:
-    def __init__(self, folder, *command, port=0, **environment):
-        self.log = folder / f"server-{uuid4().hex[:6]}.log"
+class Process:
+    """A command that stays up."""
+
+    def __init__(self, folder, *command, program=(sys.executable, MANAGE), **environment):
+        self.log = folder / f"{command[0]}-{uuid4().hex[:6]}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, MANAGE, *(command or ["serve"]), "--port", str(port)],
+                [*program, *command],
                 env=_environment(environment),
                 cwd=folder,
                 stdout=log,
                 stderr=log,
             )
+
+    def output(self):
+        """So far. It must still be running."""
+        assert self.process.poll() is None, self.log.read_text()
+        return self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.kill()
+
+
+class Server(Process):
+    def __init__(self, folder, *command, port=0, **environment):
+        super().__init__(folder, *(command or ["serve"]), "--port", str(port), **environment)
         try:
             self.url = eventually(self._address, 90)
         except BaseException:
@@ -63,8 +86,7 @@ class Server:
             raise
 
     def _address(self):
-        assert self.process.poll() is None, self.log.read_text()
-        found = re.search(r"Serving on (\S+)/\n", self.log.read_text())
+        found = re.search(r"Serving on (\S+)/\n", self.output())
         return found and found[1]
 
     def call(self, user, method, path, body=None):
@@ -77,14 +99,3 @@ class Server:
             return run["state"] in states and run
 
         return eventually(reached)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        self.process.terminate()
-        try:
-            return self.process.wait(30)
-        finally:
-            self.kill()

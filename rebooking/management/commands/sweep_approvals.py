@@ -1,8 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.db import connections
-
 from rebooking import background, sweeper
 from rebooking.management.base import DatabaseCommand
 
@@ -18,8 +16,7 @@ class Command(DatabaseCommand):
             sweeper.sweep()
             return
         stop = background.stop_signal()
-        connections.close_all()
         with background.sweeping():
             self.stdout.write("Sweeping")
             self.stdout.flush()
-            stop.wait()
+            background.beat_until(stop)

@@ -2,11 +2,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.db import connections
 
-from agent import broker, dispatch
+from agent import broker, dispatch, runs
 from rebooking import background
 from rebooking.management.base import DatabaseCommand
+from rebooking.notifications import sending
+
+# All that a message in Redis can set off.
+JOBS: list[dispatch.Job] = [runs.advance, runs.resume, sending.deliver]
 
 
 class Command(DatabaseCommand):
@@ -22,12 +25,9 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         stop = background.stop_signal()
-        connections.close_all()
-        with background.working(), broker.receiving(self._announce) as is_receiving:
-            while not stop.wait(1):
-                if not is_receiving():
-                    raise CommandError("A queue's consumer has stopped. The log above says why.")
-
-    def _announce(self, lane: dispatch.Lane) -> None:
-        self.stdout.write(f"Working on the {lane} lane")
-        self.stdout.flush()
+        with background.working(), broker.receiving(JOBS, on_failure=stop.set) as has_failed:
+            self.stdout.write("Working")
+            self.stdout.flush()
+            background.beat_until(stop)
+            if has_failed.is_set():
+                raise CommandError("A lane's consumer has stopped. The log above says why.")

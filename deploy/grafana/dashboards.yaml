@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: agent-rebooking
+    options:
+      path: /dashboards
