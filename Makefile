@@ -41,7 +41,8 @@ chaos: setup
 	touch $@
 
 bench: setup .tools/peers/installed
-	$(BIN)/python -m benchmarks $(ARGS)
+	PG_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \
+		.ci/with-postgres $(BIN)/python -m benchmarks $(ARGS)
 
 check: setup
 	$(BIN)/ruff check

@@ -1,0 +1,39 @@
+"""`make bench`: every benchmark, each on a scratch database, as one table."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import django
+
+from benchmarks.travel import scratch_database
+
+PARTS = ["gated"]
+
+
+def run(part):
+    with tempfile.TemporaryDirectory() as folder, scratch_database(Path(folder)):
+        django.setup()
+        import_module("rebooking.management.base").migrate()
+        for row in import_module(f"benchmarks.{part}").measure():
+            print("|", " | ".join(row), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="Only this one.")
+    if part := parser.parse_args().part:
+        return run(part)
+    print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
+    print("| Work | Measured | Target |\n| --- | --- | --- |", flush=True)
+    for part in PARTS:
+        subprocess.run([sys.executable, "-m", "benchmarks", part], check=True)
+    return None
+
+
+main()

@@ -1,0 +1,166 @@
+"""One gated run (message, park, approve, purchase, reply) on PostgreSQL, beside the peers."""
+
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from statistics import median
+
+from django.db import connection
+
+from benchmarks.rig import ROOT, Http, Rig, cpu_seconds, p95
+from rebooking.travel import demo
+from rebooking.travel.models import Change
+from tests.support.api import Api
+from tests.support.stories import strand
+
+AT_ONCE = 16
+PEERS_PYTHON = ROOT / ".tools/peers/bin/python"
+OURS, LANGGRAPH = "agent-rebooking", "LangGraph"
+
+
+@dataclass
+class Contender:
+    name: str
+    process: object
+    prefix: str = ""
+
+
+def one(sql, *parameters):
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchone()[0] if cursor.description else None
+
+
+class Track:
+    """The data, model and collector that all contenders share."""
+
+    def __init__(self, rig: Rig, travellers):
+        demo.seed()
+        self.refs = iter(strand(travellers))
+        self.client, self.reviewer = Api("operator", "client"), Api("reviewer", "reviewer")
+        self.stand_ins = rig.uvicorn("benchmarks.stand_ins:app")
+        self.environment = {
+            "OPENAI_BASE_URL": f"http://127.0.0.1:{self.stand_ins.port}/v1",
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.stand_ins.port}",
+            "LLM_PROVIDER": "openai",
+            "LLM_MODEL": "instant",
+            "LLM_CONCURRENCY": 32,
+        }
+
+    def gated_run(self, http, ref, prefix=""):
+        body = {"message": "My flight was cancelled. The earliest, please.", "bookingRef": ref}
+        card = http.json("POST", f"{prefix}/runs", body, **self.client.headers)["pendingApproval"]
+        path = f"{prefix}/approvals/{card['approvalId']}"
+        run = http.json("POST", path, {"approved": True}, **self.reviewer.headers)["run"]
+        assert (card["amount"], run["state"]) == (620, "completed"), run
+
+    def lap(self, contender, runs):
+        """`runs` gated runs, so many at once. Returns what they used."""
+        refs = iter([next(self.refs) for _ in range(runs)])
+
+        def drive(_):
+            with closing(Http(contender.process.port, Prefer="wait=60")) as http:
+                for ref in refs:
+                    self.gated_run(http, ref, contender.prefix)
+
+        position, before = one("SELECT pg_current_wal_insert_lsn()"), self.meters(contender)
+        started = time.perf_counter()
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(drive, range(AT_ONCE)))
+        seconds = time.perf_counter() - started
+        used = self.meters(contender) - before
+        assert used["charges"] == runs
+        used["commits"] = one(
+            "SELECT count(*) FROM pg_get_wal_records_info_till_end_of_wal(%s) "
+            "WHERE record_type = 'COMMIT'"
+            if connection.pg_version < 160000
+            else "SELECT count(*) FROM pg_get_wal_records_info(%s, 'FFFFFFFF/FFFFFFFF') "
+            "WHERE record_type = 'COMMIT'",
+            position,
+        )
+        return {"rate": runs / seconds, **{name: used[name] / runs for name in METERS}}
+
+    def meters(self, contender):
+        with closing(Http(self.stand_ins.port)) as http:
+            found = Counter(http.json("GET", "/counts"))
+        found["charges"] = Change.objects.count() + one("SELECT count(*) FROM peer_charges")
+        found["statements"] = one(
+            "SELECT sum(calls)::int FROM pg_stat_statements WHERE query !~ '^(BEGIN|COMMIT)'"
+        )
+        found["cpu"] = cpu_seconds(contender.process.pid) * 1000
+        postmaster = one("SELECT split_part(pg_read_file('postmaster.pid'), E'\\n', 1)::int")
+        found["database cpu"] = cpu_seconds(postmaster) * 1000
+        return found
+
+
+METERS = ["cpu", "database cpu", "model calls", "statements", "commits"]
+
+
+def side_by_side(rig, track, laps, runs):
+    for extension in ("pg_stat_statements", "pg_walinspect"):
+        one(f"CREATE EXTENSION IF NOT EXISTS {extension}")
+    langgraph, framework = (
+        rig.uvicorn(f"benchmarks.peers.{name}:app", PEERS_PYTHON, **track.environment)
+        for name in ("with_langgraph", "with_agent_framework")
+    )
+    contenders = [
+        Contender(OURS, rig.product(**track.environment)),
+        Contender(LANGGRAPH, langgraph, "/plain"),
+        Contender("LangGraph, `exit` durability", langgraph, "/exit"),
+        Contender("LangGraph, equal model calls", langgraph, "/briefed"),
+        Contender("LangGraph, equal model calls, `exit`", langgraph, "/briefed-exit"),
+        Contender("Agent Framework", framework, "/plain"),
+        Contender("Agent Framework, equal model calls", framework, "/briefed"),
+    ]
+    results = defaultdict(list)
+    for number in range(laps + 1):
+        for contender in contenders:
+            lap = track.lap(contender, runs if number else 2 * AT_ONCE)
+            if number:  # The first warms up.
+                results[contender.name].append(lap)
+        one("ANALYZE")
+
+    ours = median(lap["rate"] for lap in results[OURS])
+    for name, timed in results.items():
+        rates = sorted(lap["rate"] for lap in timed)
+        each = {meter: median(lap[meter] for lap in timed) for meter in METERS}
+        ratio = "" if name == OURS else f"; we are at **{ours / median(rates):.2f}x**"
+        yield (
+            f"Gated run, {AT_ONCE} at once: {name}",
+            f"{median(rates):.1f} runs/s ({rates[0]:.1f} to {rates[-1]:.1f}){ratio}. Each: "
+            f"{each['cpu']:.0f} ms CPU + {each['database cpu']:.0f} in PostgreSQL, "
+            f"{each['model calls']:.0f} model calls, {each['statements']:.0f} statements, "
+            f"{each['commits']:.1f} commits",
+            "2x" if name == LANGGRAPH else "8 commits" if name == OURS else "",
+        )
+
+
+def slow_model(rig, track, seconds=60, a_second=10):
+    server = rig.product(**{**track.environment, "LLM_MODEL": "slow"})
+    start = time.perf_counter() + 0.5
+
+    def traveller(number, ref):
+        """Its time counts from when it was due to start, so a backlog would show."""
+        due = start + number / a_second
+        time.sleep(max(0, due - time.perf_counter()))
+        with closing(Http(server.port, Prefer="wait=60")) as http:
+            track.gated_run(http, ref)
+        return (time.perf_counter() - due - 2) * 1000
+
+    with ThreadPoolExecutor(100) as pool:
+        shares = list(pool.map(traveller, range(seconds * a_second), track.refs))
+    yield (
+        f"Our share of a run, with a 1 s model and {a_second} new runs a second for {seconds} s",
+        f"p95 {p95(shares):.0f} ms, and {p95(shares[-10 * a_second :]):.0f} ms in the last 10 s",
+        "200 ms",
+    )
+
+
+def measure(laps=5, runs=160):
+    with Rig() as rig:
+        track = Track(rig, 7 * (laps * runs + 2 * AT_ONCE) + 600)
+        with Rig() as racers:
+            yield from side_by_side(racers, track, laps, runs)
+        yield from slow_model(rig, track)
