@@ -40,9 +40,10 @@ chaos: setup
 	$(UV) pip install --quiet --compile-bytecode --python $(@D) --group peers
 	touch $@
 
+BENCH_POSTGRES := -c fsync=on -c shared_preload_libraries=pg_stat_statements
 bench: setup .tools/peers/installed
-	PG_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \
-		.ci/with-postgres $(BIN)/python -m benchmarks $(ARGS)
+	.ci/with-postgres sh -c '$$TEST_PG_CTL restart -o "$(BENCH_POSTGRES)" && \
+		$(BIN)/python -m benchmarks $(ARGS)'
 
 check: setup
 	$(BIN)/ruff check

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import cycle
 from statistics import median
 
 from django.db import connection
 
 from benchmarks.rig import ROOT, Http, Rig, cpu_seconds, p95
 from rebooking.travel import demo
-from rebooking.travel.models import Change
+from rebooking.travel.models import Booking, Change, Leg
 from tests.support.api import Api
-from tests.support.stories import strand
 
 AT_ONCE = 16
 PEERS_PYTHON = ROOT / ".tools/peers/bin/python"
@@ -33,11 +33,30 @@ def one(sql, *parameters):
         return cursor.fetchone()[0] if cursor.description else None
 
 
+def strand(travellers):
+    """A cancelled flight and four others on each of 100 routes, and a hotel at each airport."""
+    origins = ["LHR", "CDG", "AMS", "FRA", "MAD", "FCO", "DUB", "CPH", "ZRH", "LIS"]
+    destinations = ["JFK", "ORD", "ATL", "DEN", "SEA", "YYZ", "MEX", "BOS", "PHX", "MSP"]
+    routes = [f"{origin}-{destination}" for origin in origins for destination in destinations]
+    flights = {
+        (route, 480): [(f"{route}-{n}", f"{8 + 2 * n:02}:00", 530 + 90 * n) for n in range(5)]
+        for route in routes
+    }
+    demo.add_flights(flights, seats=travellers)
+    demo.add_hotels((f"HTL-{code}", f"Hotel {code}", 120) for code in origins + destinations)
+    refs = [f"XY-{number:04}" for number in range(travellers)]
+    Booking.objects.bulk_create(Booking(ref=ref, surname="Example", passengers=1) for ref in refs)
+    Leg.objects.bulk_create(
+        Leg(booking_id=ref, position=0, flight_id=f"{route}-0")
+        for ref, route in zip(refs, cycle(routes))
+    )
+    return refs
+
+
 class Track:
     """The data, model and collector that all contenders share."""
 
     def __init__(self, rig: Rig, travellers):
-        demo.seed()
         self.refs = iter(strand(travellers))
         self.client, self.reviewer = Api("operator", "client"), Api("reviewer", "reviewer")
         self.stand_ins = rig.uvicorn("benchmarks.stand_ins:app")
@@ -46,7 +65,6 @@ class Track:
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.stand_ins.port}",
             "LLM_PROVIDER": "openai",
             "LLM_MODEL": "instant",
-            "LLM_CONCURRENCY": 32,
         }
 
     def gated_run(self, http, ref, prefix=""):
