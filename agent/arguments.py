@@ -23,7 +23,8 @@ def loads(text: str, length: int = LENGTH) -> Json | None:
         plain = json.dumps(value, allow_nan=False, ensure_ascii=False)
     except (ValueError, RecursionError):
         return None
-    is_text = plain == storable(plain) and "\\u0000" not in plain
+    has_nul = "\\u0000" in plain.replace("\\\\", "")
+    is_text = plain == storable(plain) and not has_nul
     return value if isinstance(value, dict) and is_text else None
 
 

@@ -112,7 +112,8 @@ def to(server: ToolServer) -> Connection:
 
 
 async def _listed(client: Client) -> dict[str, Tool]:
-    tools, cursor = {}, None
+    tools: dict[str, Tool] = {}
+    cursor = None
     while True:
         page = await client.list_tools(cursor=cursor, cache_mode="bypass")
         # A server's annotations, such as readOnlyHint, are left behind: only the policy counts.

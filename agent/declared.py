@@ -47,6 +47,7 @@ def _server(agent: Agent, name: str, server: Server) -> ToolServer:
     target: StdioServerParameters | str = str(server.url)
     auth = None
     if server.command:
+        assert settings.AGENTS_FILE
         # The SDK adds only HOME, USER and the like. `python` is the one that runs this site.
         path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
         target = StdioServerParameters(

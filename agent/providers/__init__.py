@@ -51,8 +51,9 @@ def choose(spec: AgentSpec) -> Provider:
 
 def fallbacks(spec: AgentSpec) -> list[Provider]:
     name, model = settings.LLM_FALLBACK_PROVIDER, settings.LLM_FALLBACK_MODEL
-    is_usable = name and (spec.planner or name != Builtin.name)
-    return [_named(name, model or settings.LLM_MODEL, spec)] if is_usable else []
+    if not name or (name == Builtin.name and not spec.planner):
+        return []
+    return [_named(name, model or settings.LLM_MODEL, spec)]
 
 
 def _named(name: str, model: str, spec: AgentSpec) -> Provider:
