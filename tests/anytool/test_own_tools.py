@@ -17,6 +17,7 @@ from tests.support.processes import eventually, manage
 from tests.support.scripts import call
 from tests.support.stories import drain
 
+ASK = "Book the cheapest."
 FILE = """
 [agents.buyer]
 instructions = "Buy things."
@@ -129,7 +130,7 @@ def test_a_server_that_is_down_stops_only_its_own_agent(declare, serve, operator
     server = serve(AGENTS_FILE=declare(FILE.replace('"python"', '"no-such-program"')))
 
     def run(**body):
-        started = server.call(operator, "POST", "/runs", {"message": "Rebook me.", **body}).json()
+        started = server.call(operator, "POST", "/runs", {"message": ASK, **body}).json()
         return server.run_until(operator, started["runId"], "completed", "failed")
 
     assert run(agent="buyer")["error"] == "the tool server supplier is not answering"
