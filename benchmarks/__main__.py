@@ -13,7 +13,8 @@ import django
 
 from benchmarks.travel import scratch_database
 
-PARTS = ["gated"]
+PARTS = ["gated", "live", "parked", "pages", "start"]
+ALSO_ON_SQLITE = ["pages"]
 
 
 def run(part):
@@ -32,7 +33,10 @@ def main():
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     print("| Work | Measured | Target |\n| --- | --- | --- |", flush=True)
     for part in PARTS:
-        subprocess.run([sys.executable, "-m", "benchmarks", part], check=True)
+        command = [sys.executable, "-m", "benchmarks", part]
+        subprocess.run(command, check=True)
+        if part in ALSO_ON_SQLITE:
+            subprocess.run(command, check=True, env={**os.environ, "TEST_DATABASE_URL": ""})
     return None
 
 
