@@ -3,14 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import NamedTuple, cast
 from uuid import UUID, uuid4
 
 from channels.db import database_sync_to_async
-from django.db.models import Q
+from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
+from approvals import statements
 from approvals.actors import DECIDERS, STAFF, Actor
+from approvals.models import Member
 from rebooking.desk.models import Presence
 from rebooking.live import hints
 from rebooking.live.sockets import PageSocket
@@ -21,16 +26,24 @@ STALE_AFTER = timedelta(seconds=75)
 
 
 class DeskSocket(PageSocket):
+    group = hints.DESK
+    actor: Actor
+
+    _user: User | None = None
     _presence_id: UUID | None = None
     _renewed_at: datetime | None = None
 
     def group_for(self, request: HttpRequest) -> str | None:
-        actor = Actor.signed_in(request)
-        if not actor.has(*STAFF):
+        # Django checks the session once. After that, one query finds whether it still stands.
+        user = self._user = self._user or cast(User, request.user)
+        key = request.session.session_key if user.is_authenticated else None
+        members = _signed_in(user.pk, user.password, key, timezone.now()) if key else []
+        if not members or not (actor := Actor.member(members[0])).has(*STAFF):
             return None
+        self.actor = actor
         if actor.user_id and actor.has(*DECIDERS):
             self._stay(actor.user_id, self.scope["url_route"]["kwargs"].get("approval_id"))
-        return hints.DESK
+        return self.group
 
     async def disconnect(self, code: int) -> None:
         await super().disconnect(code)
@@ -55,11 +68,33 @@ class DeskSocket(PageSocket):
             hints.changed()
 
 
-def others_on(approval_ids: Iterable[UUID], actor: Actor) -> dict[UUID, list[str]]:
+@statements.query
+def _signed_in(user_id: int, password: str, session_key: str, now: datetime) -> QuerySet[Member]:
+    session = Session.objects.filter(pk=session_key, expire_date__gt=now)
+    same = Member.objects.filter(pk=user_id, user__is_active=True, user__password=password)
+    return same.filter(Exists(session))
+
+
+class Viewer(NamedTuple):
+    name: str
+    user_id: int
+    approval_id: UUID
+
+
+def everyone() -> list[Viewer]:
+    return sorted(map(Viewer._make, _seen_since(timezone.now() - STALE_AFTER)))
+
+
+@statements.query
+def _seen_since(moment: datetime) -> QuerySet[Presence, tuple[str, int, UUID]]:
+    fresh = Presence.objects.filter(seen_at__gt=moment)
+    return fresh.values_list("user__username", "user", "approval_id").distinct()
+
+
+def others(viewers: Iterable[Viewer], actor: Actor) -> dict[UUID, list[str]]:
     """For each request, the names of the other people who have it open."""
-    fresh = Presence.objects.filter(seen_at__gt=timezone.now() - STALE_AFTER)
-    others = fresh.filter(approval_id__in=approval_ids).exclude(user=actor.user_id)
     names = defaultdict(list)
-    for approval_id, name in sorted(set(others.values_list("approval_id", "user__username"))):
-        names[approval_id].append(name)
+    for viewer in viewers:
+        if viewer.user_id != actor.user_id:
+            names[viewer.approval_id].append(viewer.name)
     return names

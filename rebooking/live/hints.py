@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+from collections.abc import Iterable
 from functools import partial
 
 import anyio
@@ -17,9 +18,11 @@ from approvals.models import Approval, AuditEntry
 logger = logging.getLogger(__name__)
 
 DESK = "desk"
+QUEUE = "queue"
+"""The desk's queue page, on which a run shows only through its requests."""
 EVERYONE = "everyone"
 
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.01
 # When more than this changed between two looks, one hint to everyone is cheaper.
 MANY_SUBJECTS = 500
 
@@ -32,9 +35,9 @@ def group_of(subject: str) -> str:
     return f"subject.{hashlib.sha256(subject.encode()).hexdigest()[:32]}"
 
 
-def changed(subject: str = "") -> None:
+def changed(subject: str = "", desks: Iterable[str] = (DESK, QUEUE)) -> None:
     """After the commit, refresh the desk and the subject's own pages."""
-    groups = {DESK, group_of(subject)} if subject else {DESK}
+    groups = {*desks, group_of(subject)} if subject else {*desks}
     transaction.on_commit(partial(_publish, groups), robust=True)
 
 
@@ -43,7 +46,7 @@ def on_approval_changed(approval: Approval, **_: object) -> None:
 
 
 def on_run_changed(run: Run, **_: object) -> None:
-    changed(run.conversation.subject)
+    changed(run.conversation.subject, [DESK])
 
 
 class AuditWatch:
@@ -58,7 +61,7 @@ class AuditWatch:
             new = AuditEntry.objects.filter(pk__range=(seen + 1, latest))
             subjects = set(new.values_list("subject", flat=True).distinct()[:MANY_SUBJECTS])
             is_general = "" in subjects or len(subjects) == MANY_SUBJECTS
-            _publish({EVERYONE} if is_general else {DESK, *map(group_of, subjects)})
+            _publish({EVERYONE} if is_general else {DESK, QUEUE, *map(group_of, subjects)})
         self._seen = latest
 
 

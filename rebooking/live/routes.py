@@ -5,11 +5,13 @@ from django.urls import path, re_path
 
 from rebooking.chat.access import TravellerSocket
 from rebooking.desk.presence import DeskSocket
+from rebooking.desk.views.queue import QueueSocket
 from rebooking.live.sockets import PageSocket
 
 ROUTES: dict[str, type[PageSocket]] = {
     "chat/live": TravellerSocket,
     "desk/live": DeskSocket,
+    "desk/live/queue": QueueSocket,
     "desk/live/<uuid:approval_id>": DeskSocket,
 }
 

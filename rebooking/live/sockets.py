@@ -1,6 +1,7 @@
-"""The socket behind every live page. It only ever says `changed` or `alive`."""
+"""The socket behind every live page. It says `changed`, or else `alive`."""
 
 import asyncio
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Any, cast
@@ -27,6 +28,7 @@ class PageSocket(AsyncWebsocketConsumer):
     """Hints that come faster than this are merged into one."""
 
     _group: str | None = None
+    _hinted_at = 0.0
     _relay_task: asyncio.Task[None] | None = None
 
     def group_for(self, request: HttpRequest) -> str | None:
@@ -36,12 +38,17 @@ class PageSocket(AsyncWebsocketConsumer):
         """
         return None
 
+    def news(self, request: HttpRequest, since: float) -> str:
+        """What to say of a change that was made before `since`, on the monotonic clock."""
+        return "changed"
+
     async def connect(self) -> None:
         self._changed = asyncio.Event()
         self._headers = {
             name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]
         }
-        self._group = await self._allowed_group() if self._is_from_our_page() else None
+        if self._is_from_our_page():
+            self._group = await database_sync_to_async(self.group_for)(self._request())
         if self._group is None:
             await self.close()
             return
@@ -54,7 +61,12 @@ class PageSocket(AsyncWebsocketConsumer):
         if self._relay_task:
             self._relay_task.cancel()
 
-    async def hint(self, message: dict[str, Any]) -> None:
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would first visit the database's thread, which a hint has no need of.
+        if message["type"] != "hint":
+            await super().dispatch(message)
+            return
+        self._hinted_at = time.monotonic()
         self._changed.set()
 
     async def _relay(self) -> None:
@@ -63,13 +75,13 @@ class PageSocket(AsyncWebsocketConsumer):
             while True:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
-                word = "changed" if self._changed.is_set() else "alive"
+                since = self._hinted_at if self._changed.is_set() else None
                 self._changed.clear()
-                if await self._allowed_group() != self._group:
+                if not (words := await self._words_if_allowed(since)):
                     break
                 await self._join()  # A layer forgets its members after a time.
-                await self.send(word)
-                await asyncio.sleep(self.merge_seconds)
+                await self.send(words)
+                await asyncio.sleep(self.merge_seconds if since else 0)
         with suppress(OSError, RuntimeError):  # The browser has closed it already.
             await self.close()
 
@@ -84,11 +96,17 @@ class PageSocket(AsyncWebsocketConsumer):
         )
 
     @database_sync_to_async
-    def _allowed_group(self) -> str | None:
+    def _words_if_allowed(self, since: float | None) -> str | None:
+        request = self._request()
+        if self.group_for(request) != self._group:
+            return None
+        return self.news(request, since) if since else "alive"
+
+    def _request(self) -> HttpRequest:
         cookies = parse_cookie(self._headers.get("cookie", ""))
         request = HttpRequest()
         request.GET = QueryDict(self.scope["query_string"])
         request.COOKIES = cookies
         request.session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
         request.user = cast(User, SimpleLazyObject(partial(auth.get_user, request)))
-        return self.group_for(request)
+        return request

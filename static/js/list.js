@@ -89,6 +89,7 @@ document.getElementById("live").addEventListener("htmx:configRequest", ({ detail
   isAskedFor = wantsAll;
   wantsAll = false;
 });
+document.getElementById("live").addEventListener("htmx:afterRequest", () => (isAskedFor = false));
 
 // Holding still
 

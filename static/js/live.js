@@ -1,4 +1,5 @@
-// Keeps a page true. The socket only says "changed"; the page then fetches itself again.
+// Keeps a page true. The socket says "changed", and the page fetches itself again.
+// The unfiltered queue is sent its new parts instead.
 
 import { trouble } from "./page.js";
 
@@ -73,7 +74,10 @@ function connect() {
 function heard(word) {
   clearTimeout(silenceTimer);
   silenceTimer = setTimeout(lost, SILENCE_MS);
-  if (word === "changed") refetch();
+  if (!word || word === "alive") return;
+  if (word === "changed" || isFetching || isPaused || location.search) return refetch();
+  htmx.swap(live, word, { swapStyle: "none" });
+  schedulePoll();
 }
 
 function hangUp() {

@@ -61,7 +61,12 @@ def show(
     context: dict[str, object],
     refusal: Refusal | None = None,
 ) -> HttpResponse:
-    frame = {
+    context = {**frame(actor), **context, "refusal": refusal}
+    return render(request, f"desk/{template}.html", context, status=_status(refusal))
+
+
+def frame(actor: Actor) -> dict[str, object]:
+    return {
         "actor": actor,
         "decides": actor.has(*DECIDERS),
         "waiting_count": waiting(actor).count(),
@@ -69,9 +74,7 @@ def show(
         "controls": controls.in_force(),
         "currency": policy.current().limit.currency,
         "note_length": decisions.NOTE_LENGTH,
-        "refusal": refusal,
     }
-    return render(request, f"desk/{template}.html", frame | context, status=_status(refusal))
 
 
 def written(request: HttpRequest, field: str = "note") -> str:

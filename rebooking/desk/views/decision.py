@@ -33,7 +33,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         except Refusal as caught:
             approval, refusal = mine.get(pk=approval_id), caught
 
-    card = Card(approval, presence.others_on([approval.pk], actor).get(approval.pk, ()))
+    card = Card(approval, presence.others(presence.everyone(), actor)[approval.pk])
     is_under_review = card.is_open and approval.kind != Kind.CONSENT
     past = history.decisions_on(approval.agent, approval.subject)
     transcript = history.transcript_around(approval)

@@ -1,15 +1,20 @@
+import time
+from dataclasses import dataclass, field
 from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.template.loader import render_to_string
+from django.urls import reverse
 
 from approvals import policy
 from approvals.actors import Actor
 from approvals.models import Approval, Role
 from rebooking.desk import presence
 from rebooking.desk.cards import ACTIONS, Card
-from rebooking.desk.views.base import ListFilters, page_of, show, staff_page, waiting
+from rebooking.desk.views.base import ListFilters, frame, page_of, show, staff_page, waiting
+from rebooking.live import hints
 
 VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
 
@@ -23,8 +28,6 @@ class Filters(ListFilters):
 @staff_page
 def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, refusal = Filters(request.GET).read()
-    found = page_of(_matching(actor, filters), filters.get("page"))
-    viewers = presence.others_on([approval.pk for approval in found.rows], actor)
     rules = policy.current()
     tools = [name for name in rules.tools if not rules.is_free(name)]
     context = {
@@ -33,10 +36,52 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "views": VIEWS,
         "tools": {name: ACTIONS[name].noun if name in ACTIONS else name for name in tools},
         "queues": _queues(actor),
-        "page": found,
-        "cards": [Card(approval, viewers.get(approval.pk, ())) for approval in found.rows],
+        **_rows(actor, filters, presence.everyone()),
     }
     return show(request, actor, "queue", context, refusal)
+
+
+class QueueSocket(presence.DeskSocket):
+    """Most desks have the whole queue open, so it is drawn once and sent to all who may see it."""
+
+    group = hints.QUEUE
+
+    def news(self, request: HttpRequest, since: float) -> str:
+        round_ = _round_after(since)
+        # Nobody is told that they themselves have a request open.
+        is_viewer = any(viewer.user_id == self.actor.user_id for viewer in round_.viewers)
+        key = (self.actor.roles, self.actor.queues, self.actor.user_id if is_viewer else None)
+        if key not in round_.drawn:
+            context = frame(self.actor) | _rows(self.actor, {}, round_.viewers)
+            request.path, request.GET = reverse("desk:queue"), QueryDict()
+            round_.drawn[key] = render_to_string("desk/queue_news.html", context, request)
+        return round_.drawn[key]
+
+
+@dataclass
+class Round:
+    began: float = field(default_factory=time.monotonic)
+    viewers: list[presence.Viewer] = field(default_factory=presence.everyone)
+    drawn: dict[object, str] = field(default_factory=dict)
+
+
+_round = Round(began=0, viewers=[])
+
+
+def _round_after(moment: float) -> Round:
+    """All that it holds was read after that moment. Sockets share one thread, so need no lock."""
+    global _round
+    if _round.began <= moment:
+        _round = Round()
+    return _round
+
+
+def _rows(
+    actor: Actor, filters: dict[str, Any], viewers: list[presence.Viewer]
+) -> dict[str, object]:
+    found = page_of(_matching(actor, filters), filters.get("page"))
+    others = presence.others(viewers, actor)
+    return {"page": found, "cards": [Card(row, others[row.pk]) for row in found.rows]}
 
 
 def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
