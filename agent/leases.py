@@ -172,4 +172,4 @@ def hand_back_dropped() -> None:
     """The next pass then starts from the last commit, without waiting for the lease to lapse."""
     for (run_id, token), worked in list(_dropped.items()):
         _write(run_id, token, **_due_again(), worked_seconds=worked)
-        del _dropped[run_id, token]
+        _dropped.pop((run_id, token), None)  # Passes that start together can start two keepers.
