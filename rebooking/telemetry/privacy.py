@@ -11,6 +11,8 @@ from opentelemetry.trace import SpanKind, Status, StatusCode
 
 OUR_PACKAGES = ("agent", "approvals", "rebooking")
 REFUSALS = range(400, 500)
+# Our own deadline ends such a request, and marks `chat` or the pass, whichever ran out of time.
+CUT_SHORT = ("ReadTimeout", "WriteTimeout")
 HARMLESS = frozenset(
     {
         "error.type",
@@ -54,6 +56,9 @@ def _discreet(span: ReadableSpan) -> ReadableSpan:
     status = span.status.status_code
     if span.kind == SpanKind.SERVER and attributes.get("http.response.status_code") in REFUSALS:
         status = StatusCode.UNSET  # Django raises its 403s and 404s, which are no failures.
+    if attributes.get("error.type") in CUT_SHORT:
+        status = StatusCode.UNSET
+        del attributes["error.type"]
     for event in span.events if status == StatusCode.ERROR else ():
         if kind := (event.attributes or {}).get("exception.type"):
             attributes["error.type"] = kind

@@ -76,6 +76,8 @@ def test_a_separate_sweep_expires_a_request_and_flushes(rig):
 
 def test_a_run_out_of_time_marks_only_its_pass(rig):
     run = rig.start(RUN_TIMEOUT_SECONDS=1).say(Hangs(), ref=booking(), until="failed")
+    # The abandoned request may end after the pass.
+    eventually(lambda: len(rig.spans(run, "POST")) >= len(rig.model.requests))
 
     assert rig.errors(run) == {RUN: "RunTimedOut"}
     assert rig.error_log(run).span_id == rig.spans(run, RUN)[0].id
