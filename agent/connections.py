@@ -91,7 +91,9 @@ class Connection:
             portal.resources.callback(self._open[0].cancel)
         except Exception as error:
             self._failed_at = time.monotonic()
-            logger.warning("The tool server %s cannot be used: %s", self.server.name, _cause(error))
+            program = getattr(self.server.target, "command", "its url")
+            cause = f"{program}: {_cause(error)}"
+            logger.warning("The tool server %s cannot be used: %s", self.server.name, cause)
         finally:
             context.detach(outer)
 
