@@ -2,12 +2,12 @@ from django.db import connection
 from django.http import HttpRequest
 from ninja import NinjaAPI
 
-from rebooking.api import approvals, bookings, changes, controls, gate, problems, runs
+from rebooking.api import approvals, bookings, changes, controls, gate, problems, responses, runs
 from rebooking.api.base import Bearer
 
 api = NinjaAPI(title="agent-rebooking", version="1", auth=Bearer(), docs_url=None)
 problems.install(api)
-for module in (runs, approvals, bookings, changes, controls, gate):
+for module in (runs, approvals, bookings, changes, controls, gate, responses):
     api.add_router("", module.router)
 
 
