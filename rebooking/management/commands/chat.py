@@ -1,0 +1,57 @@
+from argparse import ArgumentParser
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from django.core.management import CommandError
+
+from approvals.actors import DECIDERS, Actor
+from approvals.errors import Invalid
+from approvals.models import Member
+from approvals.validation import storable
+from rebooking import conversations
+from rebooking.management.base import DatabaseCommand
+from rebooking.terminal import Terminal
+from rebooking.travel import AGENT
+from rebooking.travel.models import Booking
+
+
+class Command(DatabaseCommand):
+    help = "Talk to an agent in this terminal. Its calls are real, and pass the gate."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--agent", default=AGENT)
+        parser.add_argument("--subject", default="", help="What it is about, such as a booking.")
+        parser.add_argument("--reviewer", metavar="USER", help="Answer requests here, as them.")
+
+    def handle(self, *args: Any, agent: str, subject: str, **options: Any) -> None:
+        if len(subject) > 200 or subject != storable(subject):
+            raise CommandError("--subject: give text of 200 characters at most.")
+        try:
+            conversation = conversations.new(agent, None)
+            conversation.subject = conversations.subject_for(conversation, subject)
+        except Invalid as fault:
+            raise CommandError(str(fault)) from None
+        except Booking.DoesNotExist:
+            raise CommandError(f"There is no booking {subject}.") from None
+        reviewer = _reviewer(options["reviewer"]) if options["reviewer"] else None
+
+        self.stdout.write(f"Talking to the {agent} agent. Ctrl-D ends it.")
+        with suppress(EOFError, KeyboardInterrupt):
+            Terminal(conversation, reviewer, self._write).talk()
+        self.stdout.write("")
+        if run := conversation.runs.filter(finished_at=None).first():
+            self.stdout.write(f"The run {run.pk} is unfinished. A server will carry it on.")
+
+    def _write(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+
+def _reviewer(name: str) -> Actor:
+    member = Member.objects.filter(user__username=name, user__is_active=True).first()
+    if not member or DECIDERS.isdisjoint(member.roles):
+        raise CommandError(
+            f"{name} is not an active reviewer. `issue_token {name} --role reviewer` makes one."
+        )
+    return replace(Actor.member(member), user_agent="manage.py chat")
