@@ -11,13 +11,20 @@ from agent import outages
 # How long to wait for a connection: while the server is down, and while all are in use.
 DOWN_SECONDS = 2
 BUSY_SECONDS = 20
+# By default the server keeps the locks of a machine that has vanished for over two hours.
+WATCH_US = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 5; "
+    "SET tcp_user_timeout = 20000"
+)
 
 
 class Connection(psycopg.Connection[Any]):
     @classmethod
     def connect(cls, *args: Any, **kwargs: Any) -> Self:
         try:
-            return super().connect(*args, **kwargs)
+            connection = super().connect(*args, **kwargs)
+            connection.execute(WATCH_US)  # Not a start-up option, which PgBouncer would refuse.
+            return connection
         except psycopg.OperationalError:
             outages.note_down()
             raise
