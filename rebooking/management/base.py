@@ -15,7 +15,14 @@ def migrate() -> None:
     """Bring the database up to date, so that any command can be the first one run."""
     with alone():
         executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        loader = executor.loader
+        unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys()
+        if names := sorted(f"{app}.{name}" for app, name in unknown if app in loader.migrated_apps):
+            raise CommandError(
+                f"Another version has migrated this database ({names[0]}). "
+                "Install that version, or restore a backup from before the upgrade."
+            )
+        if executor.migration_plan(loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)
 
 

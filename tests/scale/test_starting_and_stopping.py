@@ -2,8 +2,11 @@ import os
 from functools import partial
 from urllib.parse import urlsplit
 
+import pytest
 from django.conf import settings
+from django.core.management import CommandError, call_command
 from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 
 from agent.models import Run
 from tests.support.model_server import Hangs, ModelServer
@@ -22,6 +25,25 @@ def test_processes_that_start_together_on_an_empty_database_all_succeed(tmp_path
     done = at_once(*[partial(manage, "verify_audit", **empty)] * 2)
 
     assert [(one.returncode, one.stderr) for one in done] == [(0, "")] * 2
+
+
+def test_a_database_that_a_newer_version_migrated_is_refused():
+    recorder = MigrationRecorder(connection)
+    recorder.record_applied("agent", "9999_later")
+    try:
+        with pytest.raises(CommandError, match=r"Another version .*agent\.9999_later"):
+            call_command("sweep_approvals", "--once")
+    finally:
+        recorder.record_unapplied("agent", "9999_later")
+    call_command("sweep_approvals", "--once")
+
+
+def test_postgresql_is_told_to_drop_a_machine_that_vanishes():
+    if connection.vendor != "postgresql":
+        pytest.skip("needs PostgreSQL: run `.ci/with-postgres make test`")
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW tcp_keepalives_idle")
+        assert cursor.fetchone() == ("10",)
 
 
 def test_sigterm_hands_back_a_run_whose_model_hangs(demo, operator, model, serve):
