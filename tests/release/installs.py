@@ -40,7 +40,7 @@ def sign_in(browser, path, **fields):
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_the_installed_demo_does_the_main_job(package, tmp_path):
     uv("venv", tmp_path / "venv")
-    uv("pip", "install", "--compile-bytecode", "--python", tmp_path / "venv", package(tmp_path))
+    uv("pip", "install", "--python", tmp_path / "venv", package(tmp_path))
     rebooking = tmp_path / "venv/bin/rebooking"
 
     def user(name, role):

@@ -29,7 +29,7 @@ from tests.support.scripts import rebook
 from tests.support.stories import at_once, strand
 
 TRAVELLERS = 1000
-IN_FLIGHT = 24
+IN_FLIGHT = 12
 RECOVERY_SECONDS = 30
 
 
@@ -46,15 +46,18 @@ class Model:
         has_asked = any(call["function"]["name"] == "rebook" for call in calls)
         return "Done." if has_asked else rebook("FL-301")
 
-    def catch_passes(self):
+    def catch_passes(self, load):
         self.answering.clear()
-        eventually(lambda: Run.objects.exclude(lease=None).count() >= 4)
+        for _ in range(8):
+            load.ask()
+        eventually(lambda: Run.objects.exclude(lease=None).count() >= 8)
 
 
 class Load:
     """A client and a reviewer, who take turns at the servers and try again only after a 503."""
 
-    def __init__(self, servers, operator, reviewer):
+    def __init__(self, servers, refs, operator, reviewer):
+        self.refs = iter(refs)
         self.urls = cycle([server.url for server in servers])
         self.operator, self.reviewer = operator, reviewer
         self.http = httpx.Client(timeout=60)
@@ -69,17 +72,17 @@ class Load:
 
         return eventually(answered, 60)[0]
 
-    def arrive(self, refs):
-        for ref in refs:
+    def ask(self):
+        ref = next(self.refs)
+        body = {"message": "The cheapest flight, please", "bookingRef": ref}
+        answer = self.call(self.operator, "POST", "/runs", body, **{"Idempotency-Key": ref})
+        self.accepted.add(answer.raise_for_status().json()["runId"])
+
+    def arrive(self):
+        while not self.arrivals_end.wait(0.1):
             # A slow machine gets a lighter load, and not a longer backlog.
-            while len(self.accepted) - len(self.approved) >= IN_FLIGHT:
-                if self.arrivals_end.wait(0.1):
-                    return
-            body = {"message": "The cheapest flight, please", "bookingRef": ref}
-            answer = self.call(self.operator, "POST", "/runs", body, **{"Idempotency-Key": ref})
-            self.accepted.add(answer.raise_for_status().json()["runId"])
-            if self.arrivals_end.wait(0.1):
-                return
+            if len(self.accepted) - len(self.approved) < IN_FLIGHT:
+                self.ask()
 
     def review(self):
         while not self.shift_ends.wait(0.1):
@@ -119,17 +122,19 @@ def test_every_accepted_run_ends_once(demo, operator, reviewer, client, serve, r
             *[partial(serve, REDIS_URL=redis.url, **shared)] * 2,
             partial(daemons, *["worker", "sweep_approvals"] * 2, **shared),
         )
-        load = Load(webs, operator, reviewer)
-        arriving, reviewing = users.submit(load.arrive, refs), users.submit(load.review)
+        load = Load(webs, refs, operator, reviewer)
+        arriving, reviewing = users.submit(load.arrive), users.submit(load.review)
         try:
             more_are_bought()
 
-            model.catch_passes()
+            model.catch_passes(load)
             doomed.kill()
             model.answering.set()
             more_are_bought()
 
             others[1].process.send_signal(signal.SIGSTOP)  # So that the flush has hints to lose.
+            for _ in range(3):
+                load.ask()
             eventually(lambda: redis.queued("new") >= 2)
             redis.client.flushall()
             others[1].process.send_signal(signal.SIGCONT)
@@ -146,7 +151,7 @@ def test_every_accepted_run_ends_once(demo, operator, reviewer, client, serve, r
                 more_are_bought()
                 hears_of_changes(page)
 
-            model.catch_passes()
+            model.catch_passes(load)
             pg_ctl("stop", "--mode", "immediate")
             model.answering.set()
             for web in webs:
@@ -166,6 +171,7 @@ def test_every_accepted_run_ends_once(demo, operator, reviewer, client, serve, r
         reviewing.result()
         load.http.close()
         assert at_once(*[one.stop for one in (*webs, *others)]) == [0] * 5
+        assert not [one for one in (*webs, *others) if "Exception in thread" in one.log.read_text()]
 
     check_rules()
     runs = {str(run.pk): run for run in Run.objects.all()}
