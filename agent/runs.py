@@ -169,13 +169,17 @@ def approvals_of(run_id: UUID) -> QuerySet[Approval]:
 
 def submit_due() -> None:
     """Hand out the runs that another process made due, or whose hint was lost."""
+    # Apart, so that no backlog for the model can crowd a purchase out of the batch.
+    dispatch.remind(resume, [pk for (pk,) in _due(for_model=False)], "resume")
+    dispatch.remind(advance, [pk for (pk,) in _due(for_model=True)], "new")
+
+
+@statements.query
+def _due(for_model: bool) -> QuerySet[Run, tuple[UUID]]:
     due = Run.objects.filter(due_at__isnull=False, lease=None).order_by("due_at")
     preset = Exists(Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET))
     is_new = Q(waits_for_model=True) | Q(~preset, passes=0)
-    # Apart, so that no backlog for the model can crowd a purchase out of the batch.
-    ids = due.values_list("pk", flat=True)
-    dispatch.remind(resume, list(ids.exclude(is_new)[:1000]), "resume")
-    dispatch.remind(advance, list(ids.filter(is_new)[:1000]), "new")
+    return due.filter(is_new if for_model else ~is_new).values_list("pk")[:1000]
 
 
 def submit(run_id: UUID, lane: dispatch.Lane) -> None:

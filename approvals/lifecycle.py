@@ -2,11 +2,11 @@
 
 from uuid import UUID
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit, controls, signals, statements, telemetry
+from approvals import audit, controls, cursors, signals, statements, telemetry
 from approvals.actors import Actor
 from approvals.models import Approval, Budget, Kind, Outcome, Use
 
@@ -22,21 +22,24 @@ def lock(approval_id: UUID) -> Approval:
 
 def lock_for_call(agent: str, subject: str) -> Budget:
     """The subject's budget, made if need be, with one more call counted."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO approvals_budget (agent, subject, frozen, calls) "
-            "VALUES (%s, %s, false, 1) "
-            "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
-            "RETURNING id, frozen, calls",
-            [agent, subject],
-        )
-        pk, frozen, calls = cursor.fetchone()
+    [(pk, frozen, calls)] = cursors.run(
+        connections[DEFAULT_DB_ALIAS],
+        "INSERT INTO approvals_budget (agent, subject, frozen, calls) VALUES (%s, %s, false, 1) "
+        "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
+        "RETURNING id, frozen, calls",
+        [agent, subject],
+    )
     return Budget(pk, agent=agent, subject=subject, frozen=bool(frozen), calls=calls)
 
 
 def history(budget: Budget) -> list[Approval]:
     """The subject's approvals. With only one call, there is none that bears on it."""
-    return list(Approval.objects.filter(budget=budget)) if budget.calls > 1 else []
+    return _approvals_of(budget.pk) if budget.calls > 1 else []
+
+
+@statements.query
+def _approvals_of(budget_id: int) -> QuerySet[Approval]:
+    return Approval.objects.filter(budget=budget_id)
 
 
 @statements.query

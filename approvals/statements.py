@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import FETCH_ONE, Expression, Field, Model, QuerySet, Value
 from django.db.models.query import get_related_populators
-from django.db.models.sql import UpdateQuery
+from django.db.models.sql import DeleteQuery, UpdateQuery
+
+from approvals import cursors
+
+SHAPES = 200
 
 
 class Update(NamedTuple):
@@ -24,8 +28,8 @@ def query[**Given, Row](
     """Make a function that returns a queryset, of models or a `values_list`, return its rows.
 
     `build` runs once for each shape of its arguments. It gets None and booleans as they are, and
-    placeholders for other values and for the items of lists, so it can only pass those to the ORM.
-    It must read nothing else that changes, such as the clock.
+    placeholders for other values and inside lists and named tuples, so it can only pass those to
+    the ORM. It must read nothing else that changes, such as the clock.
     """
     return _compiled(build, _Select)
 
@@ -35,6 +39,11 @@ def update[**Given](build: Callable[Given, Update]) -> Callable[Given, int]:
     return _compiled(build, _Update)
 
 
+def delete[**Given](build: Callable[Given, QuerySet[Any]]) -> Callable[Given, int]:
+    """Like `update`, for rows that no other row refers to."""
+    return _compiled(build, _Delete)
+
+
 def insert[Row: Model](*rows: Row) -> None:
     """`bulk_create`, for a few rows."""
     if not rows:
@@ -42,12 +51,11 @@ def insert[Row: Model](*rows: Row) -> None:
     connection, meta = connections[DEFAULT_DB_ALIAS], rows[0]._meta
     sql, fields = _insert_sql(type(rows[0]), len(rows))
     values = [f.get_db_prep_save(f.pre_save(row, True), connection) for row in rows for f in fields]
-    with connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        if meta.auto_field:
-            # Ids are handed out in the order of the rows, but may be returned in any.
-            for row, (pk,) in zip(rows, sorted(cursor.fetchall()), strict=True):
-                row.pk = pk
+    cursor = cursors.run(connection, sql, values)
+    if meta.auto_field:
+        # Ids are handed out in the order of the rows, but may be returned in any.
+        for row, (pk,) in zip(rows, sorted(cursor.fetchall()), strict=True):
+            row.pk = pk
     for row in rows:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
@@ -56,10 +64,8 @@ def save(row: Model, *names: str) -> None:
     """`row.save(update_fields=names)`."""
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _save_sql(type(row), names)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            sql, [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields]
-        )
+    values = [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields]
+    cursors.run(connection, sql, values)
 
 
 @cache
@@ -104,9 +110,7 @@ class _Statement:
             else one
             for one in self.parameters
         ]
-        with connection.cursor() as cursor:
-            cursor.execute(self.sql, parameters)
-            return self.read(cursor)
+        return self.read(cursors.run(connection, self.sql, parameters))
 
     def read(self, cursor: Any) -> Any:
         return cursor.rowcount
@@ -117,6 +121,12 @@ class _Update(_Statement):
         change: Any = wanted.rows.query.chain(UpdateQuery)
         change.add_update_values(wanted.values)
         self.sql, self.parameters = change.get_compiler(DEFAULT_DB_ALIAS).as_sql()
+
+
+class _Delete(_Statement):
+    def __init__(self, rows: QuerySet[Any]) -> None:
+        removal = rows.query.chain(DeleteQuery)
+        self.sql, self.parameters = removal.get_compiler(DEFAULT_DB_ALIAS).as_sql()
 
 
 class _Select(_Statement):
@@ -156,6 +166,8 @@ def _compiled(build: Callable[..., Any], kind: Callable[[Any], _Statement]) -> C
                 *[_filled(one, slots) for one in given],
                 **{name: _filled(one, slots) for name, one in named.items()},
             )
+            if len(statements) == SHAPES:
+                statements.clear()
             statement = statements[shape] = kind(built)
         return statement.run(values)
 
@@ -165,13 +177,17 @@ def _compiled(build: Callable[..., Any], kind: Callable[[Any], _Statement]) -> C
 def _shape(given: object, values: list[object]) -> object:
     if given is None or isinstance(given, bool):
         return given
-    if isinstance(given, list):
+    if isinstance(given, list | tuple):
         return tuple(_shape(item, values) for item in given)
     values.append(given)
     return type(given)
 
 
-def _filled(given: object, slots: Iterator[_Slot]) -> object:
+def _filled(given: Any, slots: Iterator[_Slot]) -> object:
     if given is None or isinstance(given, bool):
         return given
-    return [_filled(item, slots) for item in given] if isinstance(given, list) else next(slots)
+    if not isinstance(given, list | tuple):
+        return next(slots)
+    items = [_filled(item, slots) for item in given]
+    named: Any = type(given)
+    return items if isinstance(given, list) else named(*items)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import batched, chain
 from uuid import UUID
 
-from django.db import Error, close_old_connections
+from django.db import Error, close_old_connections, connection
 from django.db.models import Model, QuerySet
 
 from approvals import statements
@@ -28,7 +28,7 @@ class Watch[Row: Model]:
         """The row once it is among the `ready`, or None. No connection is held meanwhile."""
         if seconds <= 0:
             return None
-        close_old_connections()
+        connection.close()
         waiter: Future[Row] = Future()
         with self._lock:
             self._waiters[row_id].append(waiter)

@@ -11,7 +11,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
 django.setup(set_prefix=False)
 
 # Static files are served from where they lie, before Django sees the request.
-pages = ServeStaticASGI(import_string("rebooking.bodies.BoundedHandler")())
+pages = ServeStaticASGI(import_string("rebooking.handler.Handler")())
 for root in {str(storage.location) for f in finders.get_finders() for _, storage in f.list([])}:
     pages.add_files(root, prefix=settings.STATIC_URL)
 

@@ -1,5 +1,6 @@
 """What a process does besides serving pages: passes and deliveries, and steps on a timer."""
 
+import gc
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,12 @@ def stop_signal() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop
+
+
+def settle_memory() -> None:
+    """Once started: the collector need not search what was loaded, nor look so often."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def beat_until(stop: Event) -> None:

@@ -38,6 +38,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
         try:
             await anyio.to_thread.run_sync(_start, started)
             config.load()
+            background.settle_memory()
             on_ready()
             if not stop.is_set():
                 await uvicorn.Server(config).serve([listener])

@@ -108,6 +108,7 @@ else:
         "default": {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": DATA_DIR / "db.sqlite3",
+            "CONN_MAX_AGE": None,  # Each thread keeps its own: opening one reads the whole schema.
             "OPTIONS": {
                 # SQLite has no row locks: taking the write lock at BEGIN stands in for them.
                 "transaction_mode": "IMMEDIATE",

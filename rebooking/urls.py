@@ -6,12 +6,12 @@ from rebooking.api.root import api
 from rebooking.travel.views import download_changes
 
 urlpatterns = [
+    path("", include("rebooking.chat.urls")),
+    path("", api.urls),
     path("accounts/login/", LoginView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("desk/changes.csv", download_changes, name="download-changes"),
     path("desk/", include("rebooking.desk.urls")),
     path("admin/", admin.site.urls),
-    path("", include("rebooking.chat.urls")),
-    path("", api.urls),
 ]
 handler500 = "rebooking.errors.server_error"

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agent.models import Conversation, Run, State
-from approvals import audit, decisions, policy
+from approvals import audit, decisions, policy, statements
 from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
 from approvals.errors import Conflict
 from approvals.models import Approval, Outcome, Role, Use
@@ -84,10 +84,14 @@ def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: obje
         _open(approval.agent, approval.subject, approval.subject, cause, actor)
     elif action == "call.done" and (approval.agent, approval.tool) == (AGENT, "rebook"):
         # The purchase's transaction is still open, so the new legs are there to be read.
-        mine = Case.objects.filter(agent=AGENT, key=approval.subject, closed_at=None)
-        case = mine.select_for_update().first()
-        if case and not _outlasts_rebooking(case):
-            _close(case, actor, "The traveller was rebooked.")
+        for case in _lock_open(approval.subject):
+            if not _outlasts_rebooking(case):
+                _close(case, actor, "The traveller was rebooked.")
+
+
+@statements.query
+def _lock_open(ref: str) -> QuerySet[Case]:
+    return Case.objects.select_for_update().filter(agent=AGENT, key=ref, closed_at=None)
 
 
 def on_run_changed(run: Run, **_: object) -> None:

@@ -4,10 +4,13 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
+from approvals import statements
 from approvals.errors import Unavailable
 from approvals.models import Approval
 from rebooking.travel import AGENT, stays, stock
-from rebooking.travel.models import Flight, Hotel, RoomClaim, SeatClaim
+from rebooking.travel.models import Hotel, RoomClaim, SeatClaim
 
 
 def hold(approval: Approval, **_: object) -> None:
@@ -16,17 +19,16 @@ def hold(approval: Approval, **_: object) -> None:
     facts = approval.facts
     if approval.tool == "rebook":
         stock.lock_flights(facts["new_flight_ids"])
-        flights = Flight.objects.filter(pk__in=facts["new_flight_ids"])
-        if flights.alias(left=stock.seats_left()).filter(left__lt=facts["passengers"]).exists():
+        if stock.too_full(facts["new_flight_ids"], facts["passengers"]):
             raise Unavailable("The last seats on that flight have just gone.")
-        SeatClaim.objects.bulk_create(seat_claims(approval.pk, facts))
+        statements.insert(*seat_claims(approval.pk, facts))
     else:
         stock.lock_hotel(facts["hotel_id"])
         claims = room_claims(approval.pk, facts)
         nights = [claim.night for claim in claims]
         if stock.rooms_left(Hotel.objects.get(pk=facts["hotel_id"]), nights) < facts["rooms"]:
             raise Unavailable("The last rooms at that hotel have just gone.")
-        RoomClaim.objects.bulk_create(claims)
+        statements.insert(*claims)
 
 
 def release(approval: Approval, **_: object) -> None:
@@ -35,8 +37,13 @@ def release(approval: Approval, **_: object) -> None:
 
 
 def drop(approval_id: UUID, tool: str) -> None:
-    claims = SeatClaim.objects if tool == "rebook" else RoomClaim.objects
-    claims.filter(approval_id=approval_id, sold_at=None).delete()
+    _drop(approval_id, tool == "rebook")
+
+
+@statements.delete
+def _drop(approval_id: UUID, seats: bool) -> QuerySet[Any]:
+    claims = SeatClaim.objects if seats else RoomClaim.objects
+    return claims.filter(approval_id=approval_id, sold_at=None)
 
 
 def seat_claims(

@@ -6,13 +6,13 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
-from approvals import allowances
+from approvals import allowances, statements
 from approvals.errors import Unavailable
 from approvals.quotes import Quote
 from rebooking.travel import AGENT, holds, pricing, stock, trips
-from rebooking.travel.models import Change, Leg, RoomClaim, SeatClaim
+from rebooking.travel.models import Change, Leg, SeatClaim
 from rebooking.travel.trips import Trip
 
 
@@ -53,7 +53,7 @@ class Purchase:
         )
         holds.drop(self.allowance_id, self.tool)
         (self._move if self.tool == "rebook" else self._lodge)(change, quote.facts)
-        change.save()
+        statements.insert(change)
         return json.dumps({"booked": quote.evidence["summary"]}, ensure_ascii=False)
 
     def _move(self, change: Change, facts: dict[str, Any]) -> None:
@@ -68,14 +68,14 @@ class Purchase:
             claims.append(
                 SeatClaim(flight_id=flight_id, approval_id=self.allowance_id, **given_back)
             )
-        SeatClaim.objects.bulk_create(claims)
+        statements.insert(*claims)
 
-        Leg.objects.filter(pk__in=[leg.pk for leg in old]).delete()
+        _delete_legs([leg.pk for leg in old])
         if shift := len(change.new_flight_ids) - len(old):
             later = change.booking.legs.filter(position__gt=old[-1].position)
             later.update(position=F("position") + shift)
         stranded_at = old[0].stranded_at or old[0].flight.scheduled_departs
-        Leg.objects.bulk_create(
+        new = [
             Leg(
                 booking=change.booking,
                 position=position,
@@ -84,10 +84,16 @@ class Purchase:
                 promised_departs=datetime.fromisoformat(leg["departs"]),
             )
             for position, leg in enumerate(facts["legs"], old[0].position)
-        )
+        ]
+        statements.insert(*new)
 
     def _lodge(self, change: Change, facts: dict[str, Any]) -> None:
         change.hotel_id = facts["hotel_id"]
         change.first_night = date.fromisoformat(facts["first_night"])
         change.nights, change.rooms = facts["nights"], facts["rooms"]
-        RoomClaim.objects.bulk_create(holds.room_claims(self.allowance_id, facts, change.at))
+        statements.insert(*holds.room_claims(self.allowance_id, facts, change.at))
+
+
+@statements.delete
+def _delete_legs(ids: list[int]) -> QuerySet[Leg]:
+    return Leg.objects.filter(pk__in=ids)

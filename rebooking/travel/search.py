@@ -8,12 +8,13 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from heapq import nsmallest
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from approvals import statements
 from rebooking.travel import airports, stock, trips
 from rebooking.travel.models import Flight, Leg
 from rebooking.travel.trips import Journey, Trip
@@ -131,7 +132,8 @@ def offers(
     """Direct and one-stop, with seats for the whole party, in no order."""
     if among is None:
         return _joined(need, wishes, _direct(need, wishes) + _connecting(need, wishes))
-    return _joined(need, wishes, _hops(need, wishes, Q(pk__in=among), holder))
+    named = _named_flights(list(among), _party(need, wishes, holder))
+    return _joined(need, wishes, list(map(Hop._make, named)))
 
 
 def _joined(need: Need, wishes: Wishes, hops: list[Hop]) -> Iterator[Offer]:
@@ -205,8 +207,8 @@ def _by_arrival(offer: Offer) -> tuple[object, ...]:
 
 
 def _direct(need: Need, wishes: Wishes) -> list[Hop]:
-    out, _ = _ends(need, wishes)
-    return _hops(need, wishes, out & Q(destination__in=need.destinations))
+    found = _direct_flights(_ends(need, wishes), _party(need, wishes))
+    return list(map(Hop._make, found))
 
 
 def _connecting(
@@ -215,17 +217,36 @@ def _connecting(
     """Flights to and from a place to change, that could arrive `by` or cost at most `fare`."""
     if wishes.direct_only:
         return []
-    out, into = _ends(need, wishes)
-    wanted = out & Q(destination__in=Flight.objects.filter(into).values("origin"))
-    wanted |= into & Q(origin__in=Flight.objects.filter(out).values("destination"))
-    wanted &= ~Q(origin__in=list(need.ready), destination__in=need.destinations)
-    if by:
-        wanted &= Q(arrives__lte=by) | Q(price__lte=fare) | Q(pk__in=need.own)
-    return _hops(need, wishes, wanted)
+    found = _connecting_flights(_ends(need, wishes), _party(need, wishes), by, fare)
+    return list(map(Hop._make, found))
 
 
-def _ends(need: Need, wishes: Wishes) -> tuple[Q, Q]:
-    """The flights out of the origin that could start a route, and those that could end one."""
+class _Ends(NamedTuple):
+    """Where and when a route can start, and where it can end on a flight that leaves by `last`."""
+
+    origins: list[str]
+    destinations: list[str]
+    start: datetime
+    end: datetime
+    last: datetime
+
+    @property
+    def out(self) -> Q:
+        return Q(origin__in=self.origins, departs__range=(self.start, self.end))
+
+    @property
+    def into(self) -> Q:
+        return Q(destination__in=self.destinations, departs__range=(self.start, self.last))
+
+
+class _Party(NamedTuple):
+    passengers: int
+    cabin: str | None
+    own: list[str]
+    holder: UUID | None
+
+
+def _ends(need: Need, wishes: Wishes) -> _Ends:
     start, end = min(need.ready.values()), need.last_departure
     if wishes.day and 2000 < wishes.day.year < 2200:
         midnight = datetime.combine(wishes.day, time.min, airports.zone(need.origin))
@@ -234,21 +255,45 @@ def _ends(need: Need, wishes: Wishes) -> tuple[Q, Q]:
             min(end, midnight + timedelta(hours=26)),
         )
     last = end + LONGEST_FLIGHT + MAX_LAYOVER
-    return (
-        Q(origin__in=list(need.ready), departs__range=(start, end)),
-        Q(destination__in=need.destinations, departs__range=(start, last)),
-    )
+    return _Ends(list(need.ready), list(need.destinations), start, end, last)
 
 
-def _hops(need: Need, wishes: Wishes, wanted: Q, holder: UUID | None = None) -> list[Hop]:
+def _party(need: Need, wishes: Wishes, holder: UUID | None = None) -> _Party:
+    cabin = None if wishes.any_cabin else need.cabin
+    return _Party(need.trip.booking.passengers, cabin, list(need.own), holder)
+
+
+@statements.query
+def _named_flights(ids: list[str], party: _Party) -> QuerySet[Flight, Any]:
+    return _open_to(party, Q(pk__in=ids))
+
+
+@statements.query
+def _direct_flights(ends: _Ends, party: _Party) -> QuerySet[Flight, Any]:
+    return _open_to(party, ends.out & Q(destination__in=ends.destinations))
+
+
+@statements.query
+def _connecting_flights(
+    ends: _Ends, party: _Party, by: datetime | None, fare: Decimal | None
+) -> QuerySet[Flight, Any]:
+    wanted = ends.out & Q(destination__in=Flight.objects.filter(ends.into).values("origin"))
+    wanted |= ends.into & Q(origin__in=Flight.objects.filter(ends.out).values("destination"))
+    wanted &= ~Q(origin__in=ends.origins, destination__in=ends.destinations)
+    if by:
+        wanted &= Q(arrives__lte=by) | Q(price__lte=fare) | Q(pk__in=party.own)
+    return _open_to(party, wanted)
+
+
+def _open_to(party: _Party, wanted: Q) -> QuerySet[Flight, Any]:
     """The wanted flights that the whole party can take."""
-    for_sale = Q(left__gte=need.trip.booking.passengers)
-    if not wishes.any_cabin:
-        for_sale = Q(cabin=need.cabin) & for_sale
-    flights = Flight.objects.alias(left=stock.seats_left(holder)).filter(
-        wanted, ~Q(status=Flight.Status.CANCELLED), for_sale | Q(pk__in=need.own)
+    for_sale = Q(left__gte=party.passengers)
+    if party.cabin is not None:
+        for_sale = Q(cabin=party.cabin) & for_sale
+    flights = Flight.objects.alias(left=stock.seats_left(party.holder)).filter(
+        wanted, ~Q(status=Flight.Status.CANCELLED), for_sale | Q(pk__in=party.own)
     )
-    return list(map(Hop._make, flights.values_list(*Hop._fields)))
+    return flights.values_list(*Hop._fields)
 
 
 def _onward(first: Hop, finals: list[Hop]) -> list[Hop]:

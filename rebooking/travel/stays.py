@@ -6,10 +6,12 @@ from decimal import Decimal
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from approvals import statements
 from approvals.errors import Unavailable
 from rebooking.travel import airports, stock
-from rebooking.travel.models import Hotel
+from rebooking.travel.models import Change, Hotel
 from rebooking.travel.trips import Journey, Trip
 
 MAX_NIGHTS = 7
@@ -68,13 +70,12 @@ def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) ->
 
 def available(trip: Trip, each: int = 2) -> list[Stay]:
     """The cheapest one-night stays at each airport, in the order of the journey."""
-    booked, rooms = _booked_nights(trip), trip.booking.rooms
-    nights = {code: night for code, night in first_nights(trip).items() if night not in booked}
+    taken, rooms = _booked_nights(trip), trip.booking.rooms
+    nights = {code: night for code, night in first_nights(trip).items() if night not in taken}
     if not nights:
         return []
-    hotels = Hotel.objects.filter(airport__in=nights).alias(left=stock.rooms_left_tonight(nights))
     ranked = sorted(
-        hotels.filter(left__gte=rooms),
+        stock.hotels_with_room(list(nights), list(nights.values()), rooms),
         key=lambda hotel: (hotel.currency != settings.CURRENCY, hotel.price, hotel.pk),
     )
     return [
@@ -88,6 +89,11 @@ def nights_from(first: date, count: int) -> list[date]:
     return [first + timedelta(days=day) for day in range(count)]
 
 
+@statements.query
+def booked(ref: str) -> QuerySet[Change]:
+    return Change.objects.filter(booking=ref, nights__gt=0).select_related("hotel")
+
+
 def _booked_nights(trip: Trip) -> set[date]:
-    bought = trip.booking.changes.filter(nights__gt=0).values_list("first_night", "nights")
+    bought = [(change.first_night, change.nights) for change in booked(trip.booking.ref)]
     return {night for first, count in bought if first for night in nights_from(first, count)}

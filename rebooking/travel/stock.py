@@ -1,6 +1,6 @@
 """What is left to sell: the operator's count, less what was sold since or is held here."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 from uuid import UUID
 
@@ -9,6 +9,7 @@ from django.db.models.expressions import CombinedExpression
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 
+from approvals import statements
 from rebooking.travel.models import Flight, Hotel, RoomClaim, SeatClaim
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,18 +31,29 @@ def rooms_left(hotel: Hotel, nights: Collection[date], holder: UUID | None = Non
     return hotel.rooms - max(taken, default=0)
 
 
-def rooms_left_tonight(nights: Mapping[str, date]) -> CombinedExpression:
-    """An expression for `Hotel` queries, given the night that is wanted at each airport."""
-    night = Case(*(When(Exact(OuterRef("airport"), code), then=n) for code, n in nights.items()))
+@statements.query
+def hotels_with_room(codes: list[str], nights: list[date], rooms: int) -> QuerySet[Hotel]:
+    """At each of those airports, for the night that is wanted there."""
+    wanted = zip(codes, nights, strict=True)
+    night = Case(*(When(Exact(OuterRef("airport"), code), then=n) for code, n in wanted))
     claims = RoomClaim.objects.filter(hotel=OuterRef("pk"), night=night)
     counted = _outstanding(claims, None, Coalesce(OuterRef("counted_at"), _LONG_AGO))
     taken = counted.values("hotel").annotate(total=Sum("rooms")).values("total")
-    return F("rooms") - Coalesce(Subquery(taken), 0)
+    hotels = Hotel.objects.alias(left=F("rooms") - Coalesce(Subquery(taken), 0))
+    return hotels.filter(airport__in=codes, left__gte=rooms)
 
 
-def lock_flights(ids: Collection[str]) -> None:
+@statements.query
+def lock_flights(ids: list[str]) -> QuerySet[Flight, tuple[str]]:
     """Whoever takes seats does this first, and counts them afterwards."""
-    list(Flight.objects.select_for_update(no_key=True).filter(pk__in=ids).order_by("pk").only("pk"))
+    flights = Flight.objects.select_for_update(no_key=True).filter(pk__in=ids)
+    return flights.order_by("pk").values_list("pk")
+
+
+@statements.query
+def too_full(ids: list[str], passengers: int) -> QuerySet[Flight, tuple[str]]:
+    flights = Flight.objects.filter(pk__in=ids).alias(left=seats_left())
+    return flights.filter(left__lt=passengers).values_list("pk")
 
 
 def lock_hotel(hotel_id: str) -> None:

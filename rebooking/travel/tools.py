@@ -90,7 +90,6 @@ async def _in_thread(work: Callable[[], str]) -> str:
 
 def _booking(ref: str) -> dict[str, Any]:
     trip = trips.load(ref)
-    lodged = trip.booking.changes.filter(nights__gt=0)
     here = trip.to_rebook.remaining[0].flight.origin if trip.to_rebook else None
     return {
         "booking_ref": ref,
@@ -98,7 +97,10 @@ def _booking(ref: str) -> dict[str, Any]:
         "passengers": trip.booking.passengers,
         "today": airports.local(trip.now, here).date() if here else trip.now.date(),
         "legs": [wording.booked_leg(leg.flight) for leg in trip.legs],
-        "hotels": list(lodged.values("hotel_id", "first_night", "nights")),
+        "hotels": [
+            {"hotel_id": stay.hotel_id, "first_night": stay.first_night, "nights": stay.nights}
+            for stay in stays.booked(ref)
+        ],
     }
 
 

@@ -6,8 +6,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals import statements
 from rebooking.travel import airports
 from rebooking.travel.models import Booking, Flight, Leg
 
@@ -92,9 +94,19 @@ class Trip:
 def load(ref: str, *, lock: bool = False) -> Trip:
     """Raises `Booking.DoesNotExist`."""
     if lock:
-        Booking.objects.select_for_update(no_key=True).get(pk=ref)
-    legs = list(Leg.objects.filter(booking=ref).select_related("booking", "flight"))
+        _lock(ref)
+    legs = _legs(ref)
     return Trip(legs[0].booking if legs else Booking.objects.get(pk=ref), legs, timezone.now())
+
+
+@statements.query
+def _lock(ref: str) -> QuerySet[Booking, tuple[str]]:
+    return Booking.objects.select_for_update(no_key=True).filter(pk=ref).values_list("pk")
+
+
+@statements.query
+def _legs(ref: str) -> QuerySet[Leg]:
+    return Leg.objects.filter(booking=ref).select_related("booking", "flight")
 
 
 def is_cancelled(flight: Flight) -> bool:

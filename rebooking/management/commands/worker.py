@@ -26,6 +26,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         stop = background.stop_signal()
         with background.working(), broker.receiving(JOBS, on_failure=stop.set) as has_failed:
+            background.settle_memory()
             self.stdout.write("Working")
             self.stdout.flush()
             background.beat_until(stop)
