@@ -15,6 +15,7 @@ Found = dict[str, Any]
 WHICH_BOOKING = "What is your booking reference?"
 SHALL_I = "Shall I book"
 AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
+NOTED = re.compile(r"(?:(?:ok|okay|fine|thanks|thank you|thx)\W*)+")
 GUESSES = 3
 PERSON = Proposal(ASK_FOR_PERSON.name, {})
 
@@ -60,8 +61,10 @@ class Situation:
             if answers.is_yes(text) and before.calls:
                 start = said.pop()  # It confirmed a card, in the middle of that request.
                 continue
-            if answers.is_yes(text) and SHALL_I in before.text and not self.agreed:
-                self.agreed = before.text
+            if answers.is_yes(text) and SHALL_I in before.text:
+                # "OK, thanks" may only say that they have read it, so they are asked again.
+                if since is None and not NOTED.fullmatch(reading.plain(text)):
+                    self.agreed = before.text
             elif not (
                 AGAIN.fullmatch(reading.plain(text)) or _is_only_reference(text, before.text)
             ):
@@ -75,12 +78,17 @@ class Situation:
         for hotel in hotels:
             text = re.sub(rf"(?i)\b{re.escape(hotel['hotel_id'])}\b", hotel["name"], text)
             text = re.sub(rf"(?i)\b{re.escape(hotel['name'])}(?!\w)", r"\g<0> hotel", text)
-        codes = {leg[end] for leg in legs for end in ("origin", "destination")}
-        known = [ref, *codes, *map(airports.city, codes), *(hotel["name"] for hotel in hotels)]
+        known = [ref, *(hotel["name"] for hotel in hotels)]
         known += [leg[name] for leg in legs for name in ("flight_id", "number")]
-        return reading.read(
-            text, date.fromisoformat(self.booking.get("today", "2000-01-01")), known
-        )
+        places = [
+            f"{word} {name}"
+            for leg in legs
+            for end, way in (("origin", "from"), ("destination", "to"))
+            for name in (leg[end], airports.city(leg[end]))
+            for word in (way, "at", "in", "near")
+        ]
+        today = date.fromisoformat(self.booking.get("today", "2000-01-01"))
+        return reading.read(text, today, known, places)
 
 
 def _latest(calls: list[Exchange], tool: str) -> Found:
@@ -200,11 +208,12 @@ def _hotel(now: Situation) -> Pick:
     # The list follows the journey, cheapest first, so its head is where the traveller is stranded.
     hotel = fitting[0]
     is_stranded = now.is_stranded and not request.names_flight
-    return Pick(
-        Proposal("add_hotel", {"hotel_id": hotel["hotel_id"], "nights": request.nights}),
-        f"{wording.count(request.nights, 'night')} at {hotel['name']} ({hotel['airport']})",
-        sure=is_stranded or all(other["airport"] == hotel["airport"] for other in fitting),
-    )
+    sure = is_stranded or all(other["airport"] == hotel["airport"] for other in fitting)
+    words = f"{wording.count(request.nights, 'night')} at {hotel['name']} ({hotel['airport']})"
+    if "tonight" in request.hotel and hotel["first_night"] > now.booking["today"]:
+        sure, words = False, f"{words} from {date.fromisoformat(hotel['first_night']):%a %d %b}"
+    stay = {"hotel_id": hotel["hotel_id"], "nights": request.nights}
+    return Pick(Proposal("add_hotel", stay), words, sure)
 
 
 def options(offers: list[Found]) -> str:

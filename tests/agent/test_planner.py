@@ -52,6 +52,14 @@ def bought(say):
         (["Is RB108 free?", "yes"], ["RB108"]),
         (["The cheapest flight and a hotel", "yes"], ["RB106", "HTL-RUN"]),
         (["cheapest", "cheapest"], ["RB106"]),
+        (["Hi there, I'm stuck at Heathrow. Get me on the first flight out, thanks!"], ["RB102"]),
+        (["The 7:40pm one works for me"], ["RB106"]),
+        (["Which is the cheapest?", "ok, thanks"], []),
+        (["Which is the cheapest?", "ok", "yes"], ["RB106"]),
+        (["Help", "just a second"], []),
+        (["Book tomorrow morning after 10am"], []),
+        (["A room in Lisbon tonight"], []),
+        (["A room in Lisbon tonight", "yes"], ["HTL-TEJ"]),
     ],
 )
 def test_ordinary_requests(bought, texts, offers):
@@ -86,6 +94,44 @@ def test_it_buys_nothing_on_a_question_a_negation_or_a_doubt(bought):
         assert bought(text) == [], text
     assert bought("Don't book the cheapest yet", "ok") == []
     assert bought("Book the cheapest") == ["RB106"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'll take the train tomorrow",
+        "I want my money back asap",
+        "I need it tomorrow",
+        "I need to get there tomorrow morning",
+        "I need a wheelchair on RB104",
+        "Put my wife on RB104",
+        "My sister is stranded. RB104",
+        "She told me, take RB104",
+        "Get me off RB104",
+        "Move me from RB104",
+        "Book an alternative to RB104",
+        "Give me the fare for RB104",
+        "RB104 is the cheapest",
+        "I can't wait for RB104",
+        "My flight was cancelled, the one at 9:30",
+        "Book RB104. Oops, wrong chat.",
+        "Book RB104 once my boss approves",
+        "Book RB104, in case my flight is cancelled",
+        "Book RB104, not without a hotel",
+        "Book the next cheapest",
+        "Book the cheapest taxi",
+        "Book the cheapest. I must be there for lunch.",
+        "Thanks for the hotel",
+        "Take me to the hotel",
+        "Book a hotel, in Lisbon",
+        "Book a hotel, tomorrow",
+        "night",
+    ],
+)
+def test_naming_a_flight_a_day_or_a_hotel_is_not_yet_an_order(text):
+    request = reading.read(text, date(2027, 1, 2), places=["in Lisbon"])
+
+    assert request.unsure or request.holds_back or not (request.names_flight or request.hotel)
 
 
 def test_a_weekday_and_a_date_are_local_to_the_airport(bought):
