@@ -31,6 +31,38 @@ ACTIONS = {
     "rebook": Action("plane", "Rebook", "rebook", "Rebooked", "the seat had gone"),
     "add_hotel": Action("bed", "Hotel", "book", "Hotel booked", "the room had gone"),
 }
+
+
+class Advice(NamedTuple):
+    noun: str
+    yes: str
+    no: str
+    given: str
+    refused: str
+    field: str
+    readers: str
+
+
+ADVICE = {
+    Kind.QUESTION: Advice(
+        "Question",
+        "Send the answer",
+        "I cannot say",
+        "Answered",
+        "Not answered",
+        "Answer",
+        "The agent reads your answer. It allows no call.",
+    ),
+    Kind.PLAN: Advice(
+        "Plan",
+        "Accept the plan",
+        "Send it back",
+        "Accepted",
+        "Sent back",
+        "Note",
+        "The agent reads your note.",
+    ),
+}
 CLOSED = {
     Outcome.REJECTED: State("Rejected", "error"),
     Outcome.EXPIRED: State("Expired", "warning"),
@@ -58,9 +90,14 @@ class Card:
         return str(self.travel.get("traveller") or self.approval.subject)
 
     @cached_property
+    def advice(self) -> Advice | None:
+        return ADVICE.get(Kind(self.approval.kind))
+
+    @cached_property
     def action(self) -> Action:
         tool = self.approval.tool
-        other = Action("tool", tool, f"run {tool}", "Carried out", "it was not carried out")
+        icon, noun = ("person", self.advice.noun) if self.advice else ("tool", tool)
+        other = Action(icon, noun, f"run {tool}", "Carried out", "it was not carried out")
         return ACTIONS[tool] if self.is_travel else other
 
     @property
@@ -72,12 +109,23 @@ class Card:
         return self.approval.offer_id
 
     @property
+    def gist(self) -> str:
+        """For a list: the arguments of a request that is not for travel."""
+        given = {} if self.is_travel else self.approval.arguments
+        if self.advice:
+            return _plain(given.get(self.approval.kind, ""))
+        told = ((name, value) for name, value in given.items() if value != self.approval.subject)
+        return ", ".join(f"{name}: {_plain(value)}" for name, value in told)
+
+    @property
     def title(self) -> str:
         return f"{self.action.noun} {self.what}".strip()
 
     @property
     def effect(self) -> str:
         """What the approve button says."""
+        if self.advice:
+            return self.advice.yes
         approval = self.approval
         amount = approval.amount
         price = "" if amount is None else f" for {money(amount, approval.currency)}"
@@ -99,6 +147,10 @@ class Card:
                 return State("Waiting for the traveller", "")
             second = "a second approval" if approval.first_approved_by_id else "a decision"
             return State(f"Waiting for {second}", "info")
+        if self.advice and approval.outcome == Outcome.APPROVED:
+            return State(self.advice.given, "success")
+        if self.advice and approval.outcome == Outcome.REJECTED:
+            return State(self.advice.refused, "warning")
         if closed := CLOSED.get(Outcome(approval.outcome)):
             return closed
         allowed = "Approved" if approval.outcome == Outcome.APPROVED else "Allowed"
@@ -140,7 +192,8 @@ def rights(actor: Actor, approval: Approval) -> Rights:
     try:
         actor.check_may_decide(approval)
         may_decide = True
-        actor.check_ceiling(approval.amount, approval.currency)
+        if not approval.is_advice:
+            actor.check_ceiling(approval.amount, approval.currency)
     except Forbidden as refusal:
         return Rights(may_decide, str(refusal))
     is_repeat = approval.first_approved_by_id == actor.user_id

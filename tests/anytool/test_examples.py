@@ -12,6 +12,7 @@ from approvals.models import Approval, Budget
 from rebooking.desk.models import Cause
 from tests.support.api import Api
 from tests.support.scripts import call
+from tests.support.stories import drain
 
 
 def test_the_bank(
@@ -154,3 +155,18 @@ def test_a_plan_is_sent_back_or_accepted_and_allows_nothing(shop, tell, answer, 
     for change in ({"use": "started"}, {"outcome": "auto"}):
         with pytest.raises(IntegrityError):
             Approval.objects.filter(pk=accepted.pk).update(**change)
+
+
+def test_the_desk_takes_a_questions_answer_whatever_the_ceiling(shop, tell, client, model):
+    client.force_login(Api("junior", "reviewer", ceiling=1).user)
+    tell("shop", DAMAGED, QUESTION, subject="ORD-2")
+    question = Approval.objects.get()
+    path = f"/desk/approvals/{question.pk}/"
+
+    assert "Is the lamp broken?" in client.get("/desk/").text
+    assert 'value="approve">Send the answer' in client.get(path).text
+    assert client.get(f"/desk/several/?id={question.pk}").context["to_approve"] == []
+    client.post(path, {"do": "approve", "note": "It is."})
+    drain()
+
+    assert "It is." in model.results[0].result

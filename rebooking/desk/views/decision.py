@@ -43,7 +43,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         "card": card,
         "rights": rights(actor, approval),
         "is_under_review": is_under_review,
-        "extensions_left": policy.current().max_extensions - approval.extensions,
+        "extensions_left": policy.of(approval.agent).max_extensions - approval.extensions,
         "comparison": offers.comparison(card),
         "offers": offers.instead_of(card) if is_under_review else [],
         "spent": history.spent(past),
@@ -95,7 +95,7 @@ def _answer(request: HttpRequest, actor: Actor, approval: Approval, action: str)
     link = reverse("desk:approval", args=[approval.pk])
     words = format_html(
         '{} <a href="{}">the request for {}</a>.{}',
-        outcome.label,
+        Card(approval).state.words if approval.is_advice else outcome.label,
         link,
         Card(approval).who,
         " It now needs a second person." if approval.is_pending else "",

@@ -32,6 +32,8 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         may_decide, obstacle = rights(actor, card.approval)
         if not card.is_open or card.approval.kind == Kind.CONSENT:
             may_decide, obstacle = False, f"{card.state.words}, so it is left out."
+        elif card.advice:
+            may_decide, obstacle = False, "It needs an answer of its own, so it is left out."
         rows.append((card, obstacle))
         to_approve += [] if obstacle else [card.approval]
         to_reject += [card.approval] if may_decide else []
