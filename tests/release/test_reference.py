@@ -1,0 +1,66 @@
+"""The reference pages, against what the product has."""
+
+import re
+from collections import Counter
+
+from django.core.management import BaseCommand, get_commands, load_command_class
+from pydantic import TypeAdapter
+
+from rebooking.environment import Environment
+from tests.support.manual import ROOT
+
+PAGES = {page.name: page.read_text() for page in (ROOT / "docs").glob("*.md")}
+SETTINGS = Environment.model_fields
+
+
+def names_in(text):
+    return re.findall(r"`([A-Z][A-Z_]+)`", text)
+
+
+def setting_rows():
+    """(name, default as written) from every table whose second column is a default."""
+    for text in PAGES.values():
+        for table in re.findall(r"^\| \w+ \| Default \|.*\n((?:\|.*\n)+)", text, re.MULTILINE):
+            for names, default in re.findall(r"^\|(.*?)\|(.*?)\|", table, re.MULTILINE):
+                yield from ((name, default.strip()) for name in names_in(names) if name in SETTINGS)
+
+
+def test_every_setting_is_listed_or_linked_to():
+    page = PAGES["settings.md"]
+    listed = names_in("".join(re.findall(r"^\| `.*?\|", page, re.MULTILINE)))
+    for target, names in re.findall(r"^\| \[.*?\]\(([\w.-]+).*?\|(.*)", page, re.MULTILINE):
+        assert set(names_in(names)) <= set(names_in(PAGES[target]))
+        listed += names_in(names)
+
+    assert sorted(listed) == sorted(SETTINGS)
+
+
+def test_a_default_is_stated_once_and_truly():
+    rows = list(setting_rows())
+
+    assert [name for name, times in Counter(name for name, _ in rows).items() if times > 1] == []
+    for name, written in rows:
+        if re.fullmatch(r"`[^`]+`|\d+", written):
+            stated = TypeAdapter(SETTINGS[name].annotation).validate_python(written.strip("`"))
+            assert stated == SETTINGS[name].default, name
+
+
+def options_of(command):
+    actions = command.create_parser("", "")._actions
+    return {option for action in actions for option in action.option_strings}
+
+
+def test_every_command_is_listed_with_its_options():
+    usages = dict(re.findall(r"^\| `(\w+)(.*?)` \|", PAGES["commands.md"], re.MULTILINE))
+    ours = {name for name, app in get_commands().items() if app == "rebooking"}
+
+    assert usages.keys() - {"make", "check"} == ours
+    for name in ours - {"createsuperuser", "changepassword"}:
+        options = options_of(load_command_class("rebooking", name)) - options_of(BaseCommand())
+        assert set(re.findall(r"--[\w-]+", usages[name])) == options - {"--skip-checks"}, name
+
+
+def test_every_make_target_is_listed():
+    targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+
+    assert set(re.findall(r"^\| `make (\S+)`", PAGES["commands.md"], re.MULTILINE)) == set(targets)
