@@ -164,8 +164,14 @@ class Approval(models.Model):
             models.Index(
                 fields=["outcome", "expires_at", "id", "kind", "queue"], name="by_deadline"
             ),
+            # With the rest, the insights are worked out from the index alone.
             models.Index(
-                fields=["decided_at"], condition=Q(decided_at__isnull=False), name="by_decision"
+                fields=[
+                    *("decided_at", "outcome", "kind", "queue", "use", "currency", "charged"),
+                    *("waiting_since", "decided_by", "first_approved_by"),
+                ],
+                condition=Q(decided_at__isnull=False),
+                name="by_decision",
             ),
             models.Index(fields=["use", "outcome"], name="by_use"),
         ]

@@ -5,12 +5,14 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Q, QuerySet, Sum, When
+from django.contrib.auth.models import User
+from django.db.models import Case, Count, FloatField, Func, Q, QuerySet, Sum, When
 from django.utils import timezone
 
 from approvals import policy
+from approvals.admin.search import Unindexed
 from approvals.models import Approval, Kind, Outcome, Use
 from rebooking.desk.cards import total
 from rebooking.desk.charts import Chart, Series
@@ -47,6 +49,21 @@ WAITS = {30: "30 s", 60: "1 min", 120: "2 min", 300: "5 min", 600: "10 min"}
 ANSWERED = (Outcome.APPROVED, Outcome.REJECTED, Outcome.MODIFIED)
 
 
+Answer = tuple[float | None, str, int | None, int | None]
+"""Its wait, its outcome, who gave it, and who gave the first of two approvals."""
+
+
+class Seconds(Func):
+    """A moment as a number. On SQLite, Django would subtract two moments in Python."""
+
+    template = "date_part('epoch', %(expressions)s)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
+        return self.as_sql(compiler, connection, template=template, **context)
+
+
 class Load(NamedTuple):
     name: str
     approved: int
@@ -73,9 +90,10 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
     start = timezone.now() - span.steps * span.step
     # A consent that lapsed never reached the desk.
     recent = approvals.filter(decided_at__gte=start).exclude(kind=Kind.CONSENT)
+    recent = recent.alias(outcome_is=Unindexed("outcome"))
     ends = [When(decided_at__lt=start + n * span.step, then=n - 1) for n in range(1, span.steps)]
     groups = (
-        recent.filter(outcome__in=OUTCOMES)
+        recent.filter(outcome_is__in=OUTCOMES)
         .values_list(Case(*ends, default=span.steps - 1), "outcome", "currency")
         .annotate(Count("pk"), spent=Sum("charged", filter=Q(use=Use.DONE)))
     )
@@ -88,8 +106,10 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
         if spent and unit == currency:
             spends[outcome][step] += spent
 
-    answered = recent.filter(outcome__in=ANSWERED)
-    waits = _waits(answered)
+    wait = Seconds("decided_at") - Seconds("waiting_since")
+    answered = recent.filter(outcome_is__in=ANSWERED)
+    answers = list(answered.values_list(wait, "outcome", "decided_by", "first_approved_by"))
+    waits = sorted(round(seconds, 3) for seconds, *_ in answers if seconds is not None)
     return Figures(
         decided=int(sum(map(sum, counts.values()))),
         unaided=int(sum(counts[Outcome.AUTO])),
@@ -100,17 +120,12 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
         outcomes=Chart(span.labels, _by_outcome(counts)),
         spending=Chart(span.labels, _by_outcome(spends), currency),
         waits=_histogram(waits),
-        loads=_loads(answered),
+        loads=_loads(answers),
     )
 
 
 def _by_outcome(values: dict[str, list[Decimal]]) -> list[Series]:
     return [Series(*OUTCOMES[Outcome(outcome)], steps) for outcome, steps in values.items()]
-
-
-def _waits(answered: QuerySet[Approval]) -> list[float]:
-    lengths = answered.values_list(F("decided_at") - F("waiting_since"), flat=True)
-    return sorted(length.total_seconds() for length in lengths if length is not None)
 
 
 def _percentile(waits: list[float], percent: int) -> str:
@@ -129,17 +144,13 @@ def _histogram(waits: list[float]) -> Chart:
     )
 
 
-def _loads(answered: QuerySet[Approval]) -> list[Load]:
+def _loads(answers: list[Answer]) -> list[Load]:
     """The first of two approvals is work too."""
-    work: Counter[tuple[str, str]] = Counter()
-    last = answered.values_list("decided_by__username", "outcome").annotate(number=Count("pk"))
-    for name, outcome, number in last:
-        work[name, outcome] += number
-    shared = answered.filter(first_approved_by__isnull=False)
-    for name, number in shared.values_list("first_approved_by__username").annotate(Count("pk")):
-        work[name, Outcome.APPROVED] += number
+    work = Counter((last, outcome) for _, outcome, last, _ in answers)
+    work.update((first, Outcome.APPROVED) for *_, first in answers if first)
+    people = User.objects.filter(pk__in={0, *(pk for pk, _ in work if pk)}).order_by("username")
     loads = []
-    for name in sorted({name for name, _ in work if name}):
-        approved, rejected, swapped = (work[name, outcome] for outcome in ANSWERED)
+    for pk, name in people.values_list("pk", "username"):
+        approved, rejected, swapped = (work[pk, outcome] for outcome in ANSWERED)
         loads.append(Load(name, approved, rejected, swapped, approved + rejected + swapped))
     return sorted(loads, key=lambda load: -load.total)
