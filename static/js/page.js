@@ -14,7 +14,9 @@ export function trouble(cause, words, link) {
   if (troubles.get(cause)?.words === words) return;
   troubles.delete(cause);
   if (words) troubles.set(cause, { words, link });
-  const latest = [...troubles.values()].at(-1);
+  // One that says what to do outranks those that follow from it.
+  const standing = [...troubles.values()];
+  const latest = standing.findLast((each) => each.link) ?? standing.at(-1);
   const toast = document.getElementById("trouble");
   toast.textContent = latest?.words ?? "";
   if (latest?.link) {

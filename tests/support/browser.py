@@ -17,6 +17,8 @@ DESKTOP = {"width": 1280, "height": 800}
 WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
 # To preload an imported style sheet, axe would inline it, which the CSP forbids.
 AXE = {"runOnly": WCAG, "resultTypes": ["violations"], "preload": False}
+# Halfway between the themes, a colour has the contrast of neither.
+END_TRANSITIONS = "document.getAnimations().forEach(a => a instanceof CSSTransition && a.finish())"
 # Chromium logs every refusal and lost connection, which tests bring about on purpose.
 NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to", "htmx:", "Response Status")
 
@@ -80,6 +82,7 @@ def check_accessible(page):
     for scheme, viewport in (("dark", PHONE), ("light", size)):
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
         page.set_viewport_size(viewport)
+        page.evaluate(END_TRANSITIONS)
         assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
         found = _axe().run(page, options=AXE)
         assert not found.violations_count, found.generate_report()
