@@ -64,3 +64,24 @@ def test_every_make_target_is_listed():
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
 
     assert set(re.findall(r"^\| `make (\S+)`", PAGES["commands.md"], re.MULTILINE)) == set(targets)
+
+
+def test_every_api_call_is_listed(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    calls = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    elsewhere = {call for call in calls if re.search(r" /(gate/|v1/|changes)", call)}
+
+    assert (
+        set(re.findall(r"^\| `(\w+ /\S+)` \|", PAGES["api.md"], re.MULTILINE)) == calls - elsewhere
+    )
+
+
+def test_every_link_leads_to_a_page_and_its_heading():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, path, anchor)
