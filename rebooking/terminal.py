@@ -113,7 +113,9 @@ def _card(approval: Approval) -> str:
         lines.append(f"Price: {'none' if amount is None else money(amount, approval.currency)}")
     for name in ("arguments", "facts", "evidence"):
         if part := getattr(approval, name):
-            lines.append(f"{name.capitalize()}: {json.dumps(part, ensure_ascii=False)}")
+            lines.append(
+                f"{name.capitalize()}: {json.dumps(part, ensure_ascii=False, sort_keys=True)}"
+            )
     lines.append(f"Deadline: {timezone.localtime(approval.expires_at):%H:%M:%S %Z}")
     heading = f"Needs a reviewer: {approval.tool} for {approval.subject}"
     return "\n".join(line.replace("\n", "\\n") for line in [heading, *lines])
