@@ -2,13 +2,11 @@
 
 import logging
 import random
-from functools import partial
 from time import monotonic
 
-import anyio
 from django.conf import settings
 
-from agent import portal, providers, recovery, telemetry
+from agent import providers, recovery, telemetry, waits
 from agent.leases import RunTimedOut
 from agent.prompts import Completion, Prompt
 from agent.providers import Builtin, ModelFailed, Provider
@@ -86,7 +84,7 @@ class Asker:
                 if wait >= self.work.lease.seconds_left:
                     raise
                 telemetry.count_retry(self.provider, error)
-            portal.call_repeatable(partial(anyio.sleep, wait))
+            waits.sleep(wait)
             retries += 1
 
     def _attempt(self, prompt: Prompt) -> Completion:

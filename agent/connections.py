@@ -4,10 +4,11 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import anyio
 from anyio.abc import TaskStatus
@@ -66,7 +67,7 @@ class Connection:
                 raise Unreachable(f"the tool server {self.server.name} is not answering")
             return self._open[1]
 
-    def ask[T](self, request: Callable[[], Awaitable[T]]) -> T:
+    def ask[T](self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
         async def in_time() -> T:
             with anyio.fail_after(self.server.timeout_seconds):
                 return await request()

@@ -6,9 +6,9 @@ from agent import calls, cards, recovery, slots, subjects, telemetry
 from agent.asking import Asker
 from agent.leases import RunTimedOut
 from agent.models import Speaker, Status
-from agent.portal import Interrupted
 from agent.prompts import ASK_FOR_PERSON, SET_ASIDE, Prompt, Tool
 from agent.transcripts import Entry
+from agent.waits import Interrupted
 from agent.work import Work
 from approvals.models import Outcome, Use
 

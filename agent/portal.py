@@ -1,10 +1,12 @@
 """This process's one event loop, as threads reach it."""
 
+import asyncio
 import atexit
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import CancelledError, Future
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -15,12 +17,6 @@ resources = ExitStack()
 
 _portal: BlockingPortal | None = None
 _lock = threading.Lock()
-_repeatable: set[Future[Any]] = set()
-_is_interrupting = False
-
-
-class Interrupted(BaseException):
-    """The process is stopping. Like a cancellation, it is no fault of what it cuts short."""
 
 
 def attach(portal: BlockingPortal) -> None:
@@ -38,30 +34,18 @@ def get() -> BlockingPortal:
         return _portal
 
 
-def call[T](function: Callable[[], Awaitable[T]]) -> T:
+def start[T](function: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
+    """The portal's own way would first wait for the loop to say that it has begun."""
+    loop = _loop_of(get())
+    return asyncio.run_coroutine_threadsafe(function(), loop)
+
+
+def call[T](function: Callable[[], Coroutine[Any, Any, T]]) -> T:
     """Wait for the loop, holding no database connection meanwhile."""
     close_old_connections()
-    return get().call(function)
+    return start(function).result()
 
 
-def call_repeatable[T](function: Callable[[], Awaitable[T]]) -> T:
-    """`call`, for a long wait that another process could as well begin again."""
-    close_old_connections()
-    future = get().start_task_soon(function)
-    _repeatable.add(future)
-    try:
-        if _is_interrupting:
-            future.cancel()
-        return future.result()
-    except CancelledError:
-        raise Interrupted from None
-    finally:
-        _repeatable.discard(future)
-
-
-def interrupt() -> None:
-    """End every repeatable call, and any that is made from now on."""
-    global _is_interrupting
-    _is_interrupting = True
-    for future in list(_repeatable):
-        future.cancel()
+@cache
+def _loop_of(portal: BlockingPortal) -> asyncio.AbstractEventLoop:
+    return portal.call(asyncio.get_running_loop)

@@ -28,7 +28,7 @@ def lock_for_call(agent: str, subject: str) -> Budget:
         "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
         "RETURNING id, frozen, calls",
         [agent, subject],
-    )
+    ).fetchall()
     return Budget(pk, agent=agent, subject=subject, frozen=bool(frozen), calls=calls)
 
 

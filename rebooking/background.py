@@ -10,7 +10,7 @@ from threading import Event, Thread, Timer
 from django.conf import settings
 from django.db import connection
 
-from agent import dispatch, portal, runs, spec, toolbox
+from agent import dispatch, runs, spec, toolbox, waits
 from rebooking import loops, sweeper
 from rebooking.live.hints import AuditWatch
 from rebooking.telemetry import gauges
@@ -53,7 +53,7 @@ def working() -> Iterator[None]:
     try:
         yield
     finally:
-        patience = Timer(MODEL_GRACE_SECONDS, portal.interrupt)
+        patience = Timer(MODEL_GRACE_SECONDS, waits.interrupt)
         patience.start()
         dispatch.stop()
         patience.cancel()

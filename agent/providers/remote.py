@@ -11,12 +11,11 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-import anyio
 import httpx
 from django.conf import settings
 from django.utils import timezone
 
-from agent import portal
+from agent import waits
 from agent.prompts import Completion, Prompt, Tool
 from agent.providers import ModelFailed, trimming
 
@@ -62,7 +61,7 @@ class Remote(ABC):
     def complete(self, prompt: Prompt, seconds: float) -> Completion:
         body = self.request(trimming.fit(prompt, settings.LLM_CONTEXT_TOKENS))
         try:
-            response, content = portal.call_repeatable(partial(self._send, body, seconds))
+            response, content = waits.call(partial(self._post, body, seconds), seconds)
             if not response.is_success:
                 raise self._refusal(response, content[:2000].decode(errors="replace"))
             # An error in mid-answer comes as one more line, so nothing before it is used.
@@ -76,14 +75,8 @@ class Remote(ABC):
             cause = f"the model server's answer was broken; check its log and {self._setting}"
             raise ModelFailed(cause, "broken_response", retry_after=0) from None
 
-    async def _send(self, body: Body, seconds: float) -> tuple[httpx.Response, bytearray]:
-        """httpx's blocking client takes a fraction of the CPU. The loop only keeps the time."""
-        with anyio.fail_after(seconds):
-            return await anyio.to_thread.run_sync(
-                self._post, body, seconds, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
-            )
-
     def _post(self, body: Body, seconds: float) -> tuple[httpx.Response, bytearray]:
+        """httpx's blocking client takes a fraction of the other's CPU."""
         deadline, content = monotonic() + seconds, bytearray()
         timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         with self._client.stream(

@@ -70,7 +70,7 @@ def _publish(groups: set[str]) -> None:
         is_first = not _unsent
         _unsent.update(groups)
     if is_first:
-        portal.get().start_task_soon(_send)
+        portal.start(_send)
 
 
 async def _send() -> None:

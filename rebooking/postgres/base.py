@@ -7,6 +7,7 @@ from django.db.backends.postgresql import base
 from psycopg_pool import PoolTimeout
 
 from agent import outages
+from approvals import cursors
 
 # How long to wait for a connection: while the server is down, and while all are in use.
 DOWN_SECONDS = 2
@@ -28,6 +29,10 @@ class Connection(psycopg.Connection[Any]):
         except psycopg.OperationalError:
             outages.note_down()
             raise
+
+    def commit(self) -> None:
+        if self.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            cursors.command(self, b"COMMIT")
 
     @property
     def was_hung_up_on(self) -> bool:

@@ -1,6 +1,6 @@
-"""Spans for SQL statements: all on the operator's records, and the slow or failed of the rest.
+"""Spans for SQL statements: lookups in the operator's records, and any that is slow or fails.
 
-A run's bookkeeping is most of its statements. A span for each would bury the story.
+Bookkeeping and locks are most of a run's statements. A span for each would bury the story.
 """
 
 import re
@@ -38,7 +38,8 @@ def _traced(
         failure = type(error).__qualname__
         raise
     finally:
-        if failure or RECORDS in sql or time.time_ns() - started > SLOW_NANOSECONDS:
+        is_lookup = RECORDS in sql and not context["connection"].in_atomic_block
+        if failure or is_lookup or time.time_ns() - started > SLOW_NANOSECONDS:
             _record(context["connection"].vendor, sql, started, failure)
 
 

@@ -61,7 +61,15 @@ def _resource() -> Resource:
     return named_by_us.merge(OTELResourceDetector().detect())  # The operator's values win.
 
 
+class _QuickToHash(Resource):
+    """The exporter hashes every span's resource, and the SDK does that by writing it as JSON."""
+
+    def __hash__(self) -> int:
+        return hash(self.schema_url)
+
+
 def _traces(resource: Resource) -> Callable[[], object]:
+    resource = _QuickToHash(resource.attributes, resource.schema_url)
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     provider.sampler = sampling.WorkOnly(provider.sampler)
     provider.add_span_processor(BatchSpanProcessor(privacy.DiscreetExporter()))

@@ -27,6 +27,7 @@ def _cities() -> dict[str, tuple[str, frozenset[str]]]:
     return {code: (name, codes) for name, codes in cities for code in codes}
 
 
+@cache
 def zone(code: str) -> ZoneInfo:
     return ZoneInfo(known()[code]["tz"])
 

@@ -1,12 +1,11 @@
 import json
 from datetime import timedelta
 from email.utils import format_datetime
-from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
-from agent import asking, runs
+from agent import runs
 from agent.models import Conversation
 from rebooking.desk.models import Case
 from tests.support.model_server import DRIPS, DROPS, Fails, Hangs, Raw, Says
@@ -93,11 +92,7 @@ def test_retries_are_bounded_and_end_with_a_person(server, say):
 
 def test_retry_after_is_honoured_unless_the_run_cannot_wait_so_long(server, say, monkeypatch):
     waits = []
-
-    async def sleep(seconds):
-        waits.append(seconds)
-
-    monkeypatch.setattr(asking, "anyio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("agent.waits.sleep", waits.append)
     in_a_minute = format_datetime(timezone.now() + timedelta(seconds=61), usegmt=True)
     server.will(*(Fails(429, headers={"Retry-After": after}) for after in ("7", in_a_minute)))
     assert say("Hello")["state"] == "completed"

@@ -51,6 +51,7 @@ def race(demo, model, operator, monkeypatch):
         field = deque(racers[among])
         field.rotate(number)
         results = at_once(*(partial(racer, approval.pk) for racer in field))
+        drain()
         return [won for won in results if won], Approval.objects.get(pk=approval.pk)
 
     return once
@@ -60,7 +61,6 @@ def test_a_hundred_races_each_have_one_outcome_and_at_most_one_charge(race):
     seen = set()
     for number in range(100):
         winners, approval = race(number)
-        drain()
 
         assert winners == [approval.outcome]
         assert AuditEntry.objects.filter(approval_id=approval.pk, action__in=ENDINGS).count() == 1

@@ -1,10 +1,13 @@
 """A compiled statement gives what the ORM gives, for every value and not only its first."""
 
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 
+from django.db import IntegrityError, connection, transaction
+
 from agent.models import Conversation, Message
-from approvals import statements
+from approvals import cursors, statements
 from approvals.models import Approval
 from rebooking.travel.models import Flight, Leg
 from tests.support.scripts import rebook
@@ -50,3 +53,18 @@ def test_inserted_rows_get_their_own_ids():
     statements.insert(*messages)
 
     assert list(map(fields, Message.objects.order_by("pk"))) == list(map(fields, messages))
+
+
+def test_a_statement_outlives_a_refusal_a_rollback_and_a_full_store(monkeypatch):
+    monkeypatch.setattr(cursors, "KEPT", 3)
+    conversation = Conversation(agent="any")
+    with suppress(IntegrityError), transaction.atomic():
+        statements.insert(conversation)
+        statements.insert(conversation)
+    assert not Conversation.objects.exists()
+
+    for number in [*range(5)] * 2:
+        statements.insert(Conversation(agent="any"))
+        found = cursors.run(connection, f"SELECT %s %% 7 + {number}, '%%s'", [70_001])
+        assert found.fetchall() == [(1 + number, "%s")]
+    assert Conversation.objects.count() == 10
