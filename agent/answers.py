@@ -5,7 +5,8 @@ import re
 _POLITE = r"please|thanks|thank you|thx"
 _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|fine|confirm|confirmed|i confirm|i agree|agreed|go ahead"
-    r"|(?:book|do|take|confirm) (?:it|that|that one)|please do|sounds good|that works|that's fine"
+    r"|(?:book|do|take|confirm) (?:it|that|that one)(?: for (?:me|us))?|please do"
+    r"|sounds good|that works|that's fine"
 )
 _NO = (
     r"no|nope|nah|n|cancel|cancel (?:it|that)|stop|never ?mind|not now|not yet|forget it"

@@ -97,6 +97,8 @@ def _request(work: Work, call: ToolCall, exact: Json) -> None:
     if any(advice.kind_of(work.spec, other.tool) for other in work.transcript.open_calls):
         raise Invalid("Not tried. Wait for the reviewer's answer, and then decide on this call.")
     quote = _quote(work, call.tool, exact, None, subjects.presumed(work, exact))
+    if quote.concern and call.tool in work.spec.once and _was_just_done(work, call.tool):
+        raise Forbidden("This has just been arranged, and will not be bought twice.")
     is_chosen = work.transcript.speaker_of(call) == Speaker.PRESET
     consented = is_chosen and call.shown in ("", quote.fingerprint)
     with work.commit():
@@ -126,9 +128,17 @@ def _asking(work: Work, call: ToolCall, exact: Json, consented: bool = False) ->
 
 def _keep(work: Work, call: ToolCall, answer: Approval | gate.Refused) -> None:
     if isinstance(answer, gate.Refused):
-        work.transcript.answer(call, Status.REFUSED, f"Refused: {answer.reason} {NEVER_AGAIN}")
+        # With an approval of its tool in the run, the reply already says what became of it.
+        is_told = any(approval.tool == call.tool for approval in work.approvals.values())
+        ending = f" {NEVER_AGAIN}" if is_told else NOT_BOUGHT
+        work.transcript.answer(call, Status.REFUSED, f"Refused: {answer.reason}{ending}")
     else:
         work.approvals[call.pk] = answer
+
+
+def _was_just_done(work: Work, tool: str) -> bool:
+    done = (call for call in work.transcript.calls if (call.tool, call.status) == (tool, Status.OK))
+    return any(not work.transcript.has_news_since(call) for call in done)
 
 
 def _quote(work: Work, tool: str, exact: Json, holder: UUID | None, presumed: str) -> Quote:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from agent import arguments, declarations, spec, toolbox
 from agent.connections import Unreachable
 from agent.declarations import Agent, Server
+from agent.prompts import CUT_SHORT
 from agent.spec import AgentSpec, Ending, Subjects, ToolServer, Unpriced
 from approvals.errors import Invalid, Unavailable
 from approvals.models import Approval, Kind, Outcome, Use
@@ -88,10 +89,12 @@ def _quote(name: str, agent: Agent, tool: str, given: Json, holder: UUID | None)
 
 
 def _receipt(ending: Ending) -> str:
-    lines = [ending.words, *(f"That could not be done. {why}" for why in ending.unavailable)]
+    lines = [f"That could not be done. {why}" for _, why in ending.unavailable] or [ending.words]
     lines += map(_what_became_of, ending.approvals)
     if all(approval.is_advice for approval in ending.approvals):
         lines.append("Nothing was changed.")  # Whatever the model's words claim.
+    if ending.cut_short:
+        lines.append(CUT_SHORT)
     if ending.failed:
         lines.append("Something went wrong on our side.")
     if ending.failed or ending.asks_person:

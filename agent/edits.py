@@ -32,4 +32,8 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
     except Forbidden as refusal:
         raise Invalid(str(refusal)) from None
     quote = agent.quoted(approval.tool, exact, approval.pk, approval.subject)
+    if quote.amount is None and approval.amount is not None:
+        raise Invalid(
+            "The records have no price for those arguments, so the request stays as it is."
+        )
     return decisions.edit(approval_id, exact, quote, actor=actor, note=note)

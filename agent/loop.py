@@ -65,7 +65,7 @@ def _carry_out(work: Work) -> None:
 def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _check_time(work)
     last = _last_turn(work)
-    if last and last.message.text == recovery.FROM_MENU and _is_served(work, tools):
+    if last and last.message.text == recovery.FROM_MENU and is_served(work):
         _finish(work)  # A model that needed the menu would only think of more to buy.
         return
     completion = None
@@ -73,7 +73,7 @@ def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     with slot as has_slot, suppress(Interrupted):
         completion = asker.ask(_prompt(work, tools)) if has_slot else None
     if completion is None:  # The model is busy, or we are stopping.
-        if _is_served(work, tools):
+        if is_served(work):
             _finish(work)  # A receipt does not queue for closing words that nobody would read.
         else:
             work.change_lane()
@@ -87,14 +87,14 @@ def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _finish(work, words, by_rules=not asker.is_model)
 
 
-def _is_served(work: Work, tools: list[Tool]) -> bool:
+def is_served(work: Work) -> bool:
     """All of the last turn was bought, and the planner sees nothing more in the request."""
     last = _last_turn(work)
     if not (last and all(c.pk in work.approvals and c.status == Status.OK for c in last.calls)):
         return False
     if work.spec.planner is None or work.transcript.has_news_since(last.calls[0]):
         return False
-    return not work.spec.planner(_prompt(work, tools)).calls
+    return not work.spec.planner(_prompt(work, [])).calls
 
 
 def _finish(work: Work, words: str = "", by_rules: bool = False) -> None:

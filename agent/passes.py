@@ -85,7 +85,7 @@ def _give_up(work: Work, error: Exception) -> None:
     calls.abandon(work)
     if any(approval.use == Use.DONE for approval in work.approvals.values()):
         logger.warning("Run %s made its purchase, and then: %s", work.run.pk, cause)
-        work.finish()
+        work.finish(cut_short=not loop.is_served(work))
     else:
         telemetry.mark_failed(work.span, telemetry.error_type(error))
         logger.error("Run %s failed: %s", work.run.pk, cause, exc_info=not is_foreseen)

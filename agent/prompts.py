@@ -45,8 +45,10 @@ ASK_FOR_PERSON = Tool(
 SET_ASIDE = "The traveller wrote something else instead of confirming."
 """The note on a card that was withdrawn for that reason."""
 
-NOT_BOUGHT = " Nothing was bought."
+NOT_BOUGHT = " Nothing was bought. Do not try this call again."
 """Ends the result of a call whose offer could not be had."""
+
+CUT_SHORT = "We could get no further than that. If you asked for more, please ask again."
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What an application tells the runner about its agent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -76,8 +76,10 @@ class Ending:
     by_rules: bool = False
     """The words are the planner's, which writes them from records."""
     asks_person: bool = False
-    unavailable: Sequence[str] = ()
-    """Why, for each call whose offer was gone before it could reach the gate."""
+    unavailable: Sequence[tuple[str, str]] = ()
+    """The tool and the reason, for each call that records ruled out before it got an approval."""
+    cut_short: bool = False
+    """It failed after a purchase, and more may have been asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,9 @@ class AgentSpec:
 
     checkpoints: Sequence[Kind] = ()
     """What it may put to a reviewer besides its calls: questions, plans."""
+
+    once: Collection[str] = ()
+    """Tools that use up their cause. A repeat that the records object to troubles no reviewer."""
 
     choices: Callable[[Prompt], Sequence[Proposal]] = lambda prompt: ()
     """The calls that a model may pick from when its own answer could not be used."""

@@ -78,7 +78,9 @@ class Work:
             runs.submit(self.run.pk, "new")
         self.is_over = True
 
-    def finish(self, words: str = "", error: str = "", *, by_rules: bool = False) -> None:
+    def finish(
+        self, words: str = "", error: str = "", *, by_rules: bool = False, cut_short: bool = False
+    ) -> None:
         """End the run with a reply from records, unless a new message has just come for it."""
         ungated = [call for call in self.transcript.calls if call.pk not in self.approvals]
         ending = spec.Ending(
@@ -89,10 +91,11 @@ class Work:
             by_rules=by_rules,
             asks_person=any(call.tool == ASK_FOR_PERSON.name for call in ungated),
             unavailable=[
-                call.result.removesuffix(NOT_BOUGHT)
+                (call.tool, call.result.removeprefix("Refused: ").removesuffix(NOT_BOUGHT))
                 for call in ungated
-                if call.status == Status.ERROR and call.result.endswith(NOT_BOUGHT)
+                if call.status != Status.OK and call.result.endswith(NOT_BOUGHT)
             ],
+            cut_short=cut_short,
         )
         reply = self.spec.receipt(ending)
         if self.transcript.own[-1].message.speaker != Speaker.REPLY:

@@ -194,10 +194,11 @@ def _came_to_nothing(approval: Approval) -> bool:
 
 
 def _standing(budget: Budget, history: list[Approval]) -> Standing:
-    limit = policy.of(budget.agent).limit
+    rules = policy.of(budget.agent)
     counted = [old for old in history if old.outcome == Outcome.AUTO and old.use != Use.FAILED]
-    if limit.window_seconds:
-        since = timezone.now() - timedelta(seconds=limit.window_seconds)
+    counted = [old for old in counted if rules.tool(old.tool).effect == "spend"]
+    if rules.limit.window_seconds:
+        since = timezone.now() - timedelta(seconds=rules.limit.window_seconds)
         counted = [old for old in counted if old.decided_at and old.decided_at > since]
     amounts = (old.charged if old.use == Use.DONE else old.amount for old in counted)
     spent = sum((amount for amount in amounts if amount), Decimal(0))

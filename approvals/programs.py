@@ -4,6 +4,7 @@ Each client is an agent of its own, so its subjects, limits and rejections touch
 """
 
 import json
+from decimal import Decimal
 from typing import Literal
 from uuid import UUID, uuid4, uuid5
 
@@ -101,7 +102,17 @@ def _asked_before(call: gate.Call, quote: Quote) -> Approval | None:
 
 
 def _is_for(approval: Approval, tool: str, arguments: Json, quote: Quote) -> bool:
-    return (approval.tool, approval.arguments, approval.subject) == (tool, arguments, quote.subject)
+    asked = (approval.tool, _strict(approval.arguments), approval.subject)
+    return asked == (tool, _strict(arguments), quote.subject)
+
+
+def _strict(arguments: Json) -> object:
+    """For comparing: to Python, true is 1."""
+
+    def number(text: str) -> tuple[Decimal]:
+        return (Decimal(text),)
+
+    return json.loads(json.dumps(arguments), parse_int=number, parse_float=number)
 
 
 def _why_not(approval: Approval) -> str:

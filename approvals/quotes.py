@@ -1,11 +1,16 @@
 import hashlib
 import json
+from datetime import UTC, datetime
+from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 from approvals.money import Amount, Currency
 
 Json = dict[str, JsonValue]
+Moment = Annotated[
+    AwareDatetime, Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 31, tzinfo=UTC))
+]
 
 
 class Quote(BaseModel):
@@ -30,7 +35,7 @@ class Quote(BaseModel):
     replaces: list[str] = []
     """Names for what the call uses up. Of calls on a subject that share one, only one runs."""
 
-    latest: AwareDatetime | None = None
+    latest: Moment | None = None
     """The last moment at which the call is of any use. No deadline is later."""
 
     offer_id: str = Field("", max_length=200)

@@ -5,6 +5,13 @@ from django.template.loader import render_to_string
 from django.views import defaults
 
 from agent import outages
+from rebooking.api.problems import problem
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.headers.get("Authorization", "").startswith("Bearer "):
+        return problem(404, "There is no such call. See /openapi.json; no path ends in a slash.")
+    return defaults.page_not_found(request, exception)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

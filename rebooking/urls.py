@@ -14,4 +14,5 @@ urlpatterns = [
     path("desk/", include("rebooking.desk.urls")),
     path("admin/", admin.site.urls),
 ]
+handler404 = "rebooking.errors.not_found"
 handler500 = "rebooking.errors.server_error"

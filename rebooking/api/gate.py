@@ -7,13 +7,13 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpResponse
 from ninja import Header, Router, Status
-from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from agent import arguments
 from approvals import decisions, programs
 from approvals.models import Approval
 from approvals.money import Amount, Currency
-from approvals.quotes import Quote
+from approvals.quotes import Moment, Quote
 from rebooking.api.base import In, Request, Text, patience, row_id
 from rebooking.api.problems import problem
 from rebooking.api.shapes import ApprovalOut, shown
@@ -39,7 +39,7 @@ class QuoteIn(In):
     facts: Plain = {}
     evidence: Plain = {}
     replaces: Annotated[list[Name], Field(max_length=100)] = []
-    latest: AwareDatetime | None = None
+    latest: Moment | None = None
     offer_id: Annotated[Text, Field(max_length=200)] = ""
     concern: Annotated[Text, Field(max_length=decisions.NOTE_LENGTH)] = ""
 

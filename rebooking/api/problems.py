@@ -69,7 +69,9 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     faults = []
     for fault in error.errors:
         source, *path = fault["loc"]
-        place = ".".join(map(str, path[1:] if source == "body" else path)) or source
+        # Left out: the view's own name for the body or the filters, and each type in a union.
+        steps = map(str, path[1:] if source == "body" or len(path) > 1 else path)
+        place = ".".join(step for step in steps if "[" not in step) or source
         faults.append(f"{place}: {fault['msg'].removeprefix('Value error, ')}")
     return problem(400, "; ".join(faults))
 

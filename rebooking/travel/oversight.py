@@ -13,7 +13,7 @@ def owes_call(prompt: Prompt, words: str) -> bool:
         return bool(planner.act(now).calls)
     request = now.request
     is_order = not (request.is_question or request.holds_back or request.unsure)
-    asked = request.person or (is_order and bool(request.names_flight or request.hotel))
+    asked = request.person or (is_order and bool(request.wants_flight or request.hotel))
     return claims.is_claim(words) or (asked and bool(planner.act(now).calls))
 
 
@@ -27,9 +27,9 @@ def choices(prompt: Prompt) -> list[Proposal]:
         return [planner.PERSON]
     if request.holds_back or request.is_question or request.farewell:
         return []
-    is_open = not (request.names_flight or request.hotel or request.status)
+    is_open = not (request.wants_flight or request.hotel or request.status)
     is_open &= now.is_stranded and not now.has_tried("rebook", "add_hotel")
-    flights = now.found["offers"] if request.names_flight or is_open else []
+    flights = now.found["offers"] if request.wants_flight or is_open else []
     listed = _bare(" ".join(f"{offer['flight_id']} {offer['summary']}" for offer in flights))
     if not all(_bare(name) in listed for name in request.flights):
         flights = []  # None of these is the one that they named.

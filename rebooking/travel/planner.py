@@ -17,6 +17,7 @@ SHALL_I = "Shall I book"
 AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
 NOTED = re.compile(r"(?:(?:ok|okay|fine|thanks|thank you|thx)\W*)+")
 GUESSES = 3
+BEST_IN_EVERY_WAY = {"cheapest", "earliest", "direct"}
 PERSON = Proposal(ASK_FOR_PERSON.name, {})
 
 
@@ -40,9 +41,16 @@ class Situation:
         )
         self.agreed = ""
         """The question of ours that the traveller has said yes to."""
+        self.asides: list[reading.Request] = []
+        """What else they wrote along the way."""
         start = self._start_of_request(prompt)
         self.shown = prompt.turns[start - 1].text if start else ""
         self.request = self._read(prompt.turns[start].text, prompt.subject)
+        for aside in self.asides:
+            self.request.person |= aside.person
+            if aside.hotel and not self.request.hotel:
+                self.request.hotel, self.request.nights = aside.hotel, aside.nights
+                self.request.unsure |= aside.unsure
 
     @property
     def is_stranded(self) -> bool:
@@ -58,10 +66,17 @@ class Situation:
         start, since = said.pop(), None
         while said:
             text, before = turns[start].text, turns[start - 1]
-            if answers.is_yes(text) and before.calls:
-                start = said.pop()  # It confirmed a card, in the middle of that request.
+            asked = self._read(text, prompt.subject)
+            if before.calls or before.role == "user":  # The request before it has no reply yet.
+                is_new = asked.wants_flight or reading.NEGATION.search(reading.plain(text))
+                if (is_new or asked.holds_back) and not answers.is_yes(text):
+                    break
+                self.asides += [] if answers.is_yes(text) else [asked]
+                start = said.pop()
                 continue
-            if answers.is_yes(text) and SHALL_I in before.text:
+            if SHALL_I in before.text and _is_yes_and_hotel(text, asked):
+                self.asides.append(asked)
+            elif answers.is_yes(text) and SHALL_I in before.text:
                 # "OK, thanks" may only say that they have read it, so they are asked again.
                 if since is None and not NOTED.fullmatch(reading.plain(text)):
                     self.agreed = before.text
@@ -113,10 +128,15 @@ def act(now: Situation) -> Completion:
     if request.status and not (request.names_flight or request.hotel):
         return Completion("This is where your booking stands.")
 
+    if not (now.is_stranded or request.asks):
+        return Completion("This is where your booking stands. You can also ask for a person.")
+
     picks = [_hotel(now)] if request.hotel and not now.has_tried("add_hotel") else []
-    wants_flight = request.names_flight or not request.hotel
-    if wants_flight and not now.has_tried("rebook"):
-        picks.insert(0, _flight(now))
+    if (request.wants_flight or not request.hotel) and not now.has_tried("rebook"):
+        flight = _flight(now)
+        if picks and not flight.call and now.found["offers"]:
+            picks = [Pick(words="A hotel's night depends on the flight, so ask for both together.")]
+        picks.insert(0, flight)
     return _call_or_ask(now, picks)
 
 
@@ -160,13 +180,18 @@ def _flight(now: Situation) -> Pick:
     if request.flights and not request.order:
         legs = wishes["flight"].count("+")
         best = [offer for offer in offers if offer["flight_id"].count("+") == legs]
-    else:
+    elif request.names_flight:
         best = [offer for offer in offers if (request.order or {"earliest"}) <= set(offer["tags"])]
-    if len(best) != 1 or not (request.names_flight or len(offers) == 1):
+    elif request.wants_flight and len(offers) > 1:  # Only one that leaves nothing to weigh up.
+        best = [offer for offer in offers if set(offer["tags"]) == BEST_IN_EVERY_WAY]
+    else:
+        best = offers
+    if len(best) != 1:
         return Pick(words=options(offers))
     # Whoever asks for the cheapest a second time is probably on it already.
     is_repeat = now.booking["status"] == "rebooked" and not wishes
-    return replace(_rebook(best[0]), sure=request.names_flight and not is_repeat)
+    is_obvious = request.wants_flight and set(best[0]["tags"]) == BEST_IN_EVERY_WAY
+    return replace(_rebook(best[0]), sure=(request.names_flight or is_obvious) and not is_repeat)
 
 
 def _wishes(request: reading.Request) -> Found:
@@ -207,7 +232,7 @@ def _hotel(now: Situation) -> Pick:
         return Pick(words="I found no hotel that I can book for you. You can ask for a person.")
     # The list follows the journey, cheapest first, so its head is where the traveller is stranded.
     hotel = fitting[0]
-    is_stranded = now.is_stranded and not request.names_flight
+    is_stranded = now.is_stranded and not request.wants_flight
     sure = is_stranded or all(other["airport"] == hotel["airport"] for other in fitting)
     words = f"{wording.count(request.nights, 'night')} at {hotel['name']} ({hotel['airport']})"
     if "tonight" in request.hotel and hotel["first_night"] > now.booking["today"]:
@@ -248,4 +273,10 @@ def _find_booking(prompt: Prompt) -> Completion:
 
 def _is_only_reference(text: str, question: str) -> bool:
     refs = reading.references(text)
-    return WHICH_BOOKING in question and reading.read(text, date.min, refs) == reading.Request()
+    request = reading.read(text, date.min, refs)
+    return WHICH_BOOKING in question and not (request.asks or request.status or request.farewell)
+
+
+def _is_yes_and_hotel(text: str, request: reading.Request) -> bool:
+    is_yes = answers.is_yes(re.split(r"[,.!]|\band\b", text)[0])
+    return is_yes and bool(request.hotel) and not (request.wants_flight or request.holds_back)

@@ -39,7 +39,7 @@ QUESTION = re.compile(
 COURTESY = _any(
     r"please|pls|plz|kindly|just|also|really|(?:right )?now|as well|(?:hi|hello|hey)(?: there)?"
     r"|good (?:morning|afternoon|evening)(?! flight)|^(?:yes|ok|okay|then|great)"
-    r"|(?:many )?(?:thanks|thank you|thx|cheers)(?: a lot| (?:so|very) much| in advance)?(?! for)"
+    r"|(?:many )?(?:thanks|thank you|thx|cheers)(?: a lot| (?:so|very) much| in advance)?+(?! for)"
 )
 _WANT = r"(?:i|we)(?: want| need| would like|'d like)"
 ORDER = re.compile(
@@ -47,14 +47,18 @@ ORDER = re.compile(
     r"|(?:i|we)(?:'ll| will) (?=take|have|go)(?:have )?"
     rf"|{_WANT} (?:(?:you )?to (?:fly|go|travel|be(?= (?:re)?booked| on))?)?)? ?"
     rf"(?:(?:(?:re)?booked|{_BUY})\b(?: {_OURS}(?= (?:on|onto|to|for|it|there)\b|$))?"
-    rf"|(?:{_MOVE})(?: (?:me|us|it|{_OURS}))?(?: it)? (?:to|on|onto|there)\b)?"
+    rf"|(?:{_MOVE})(?: (?:me|us|it|booking|{_OURS}))?(?: it)? (?:to|on|onto|there)\b)?"
     r"|(?:is|would be) (?:fine|ok)$|will do$|works(?: for (?:me|us))?$"
 )
 SMALL_TALK = re.compile(
     r"(?:(?:i|we) )?(?:(?:can't|cannot|don't want to) wait|(?:need )?help(?: me| us)?"
     r"|don't (?:care|mind)(?: about)?(?: the (?:price|cost))?)"
     r"|(?:the )?(?:price|cost) doesn't matter|no matter the (?:price|cost)|whatever it costs"
-    r"|(?:it's|it is|this is) urgent|(?:thanks|thank you) for (?:your|the) help|sorry to bother you"
+    r"|(?:it's|it is|this is) urgent|sorry to bother you"
+    r"|(?:thanks|thank you)(?: (?:so|very) much)? for (?:your|the) help"
+    r"|(?:my |our |the )?flight (?:it )?cancell?ed(?: on (?:booking )?it)?"
+    r"|(?:i|we)(?:'ve| have| already| booked| got)+ (?:an?|(?:my|our) own) (?:hotel|room)"
+    r"(?: already| booked)?"
     r"|(?:i|we) have an? (?:important )?(?:meeting|wedding|funeral|appointment|interview)"
     r"|(?:i'm|i am|we're|we are) (?:stuck|stranded)(?: here| at the airport)?"
     r"|(?:my |our |the )?(?:booking |(?:booking )?ref(?:erence)? )(?:number |code )?(?:is )?it"
@@ -85,10 +89,20 @@ OWN_STORY = re.compile(r"(?:i|we|my|our|this|it|sorry)\b")
 ARRIVING = re.compile(r"\b(?:get|be)(?: me| us)? (?:there|in)\b")
 RESERVATION = re.compile(r"\bbut\b(?![^,.]{0,30}\bhotel)")
 TRAVELLING = _any(rf"fly|travel|re-?book|flight|plane|there|put|{_MOVE}|^book(?! it)")
-CHEAPEST = _any(r"cheap(?:est)?(?: fare)?|least expensive|lowest[- ](?:price|fare|cost)d?")
+ANY_FLIGHT = _any(r"fly|re-?book(?:ed)?|flight|plane")
+FIND_AND_BOOK = re.compile(
+    r"\bfind\b([^,.;]{1,80}?),? and (?:re-?)?book (?:it|that|(?:me|us) on it)\b"
+)
+YOUR_CHOICE = re.compile(
+    r"you (?:choose|pick|decide)|(?:either|any|whichever)(?: one)?(?: is fine)?"
+)
+CHEAPEST = _any(
+    r"cheap(?:est)?(?: fare)?|least expensive|lowest[- ](?:price|fare|cost)d?"
+    r"|(?<=the )cheaper(?= one)"
+)
 EARLIEST = _any(
     r"(?:(?:arrives|arriving|gets there) )?(?:earliest|soonest)(?: arrival)?"
-    r"|(?:first|next)(?= (?:available|possible|flight|plane|direct))"
+    r"|(?:first|next)(?= (?:available|possible|flight|plane|direct))|(?<=the )earlier(?= one)"
 )
 HURRY = _any(r"asap|as (?:soon|early) as possible|any flight")
 DIRECT = _any(r"direct|non-?stop")
@@ -119,9 +133,9 @@ _WHO = r"(?:me |us |(?:booking )?it )?"
 _FOR_US = r"(?:for|on|to) (?:(?:my |our )?booking (?:it )?|it )|for (?:me|us) "
 FLIGHT_FORM = re.compile(
     rf"{_WHO}(?:there ){{0,2}}(?:a seat |seats |a ticket |tickets )?(?:(?:on|onto|to|for|with) )?"
-    r"(?:the |an? |wh(?:ich|at)ever (?:is )?)?"
+    r"(?:the |an? |another |wh(?:ich|at)ever (?:is )?)?"
     r"(?:(?:flight )?(?:number )?(?:CODE ){1,2}(?:flight |one |option )?"
-    r"|(?:(?:BEST|WHEN|available|possible|new|alternative) ){0,6}"
+    r"|(?:(?:BEST|WHEN|available|possible|new|alternative|replacement) ){0,6}"
     r"(?:(?:flight|plane) (?:out )?|one |option |departure )?(?:available |possible )?)"
     r"(?:(?:(?:for|on|at|in|leaving|that is|that) ){0,2}(?:the )?(?:WHEN|BEST) "
     rf"|there |instead |you (?:have|can find) |{_FOR_US}){{0,6}}"
@@ -146,6 +160,8 @@ class Request:
     direct: bool = False
     names_flight: bool = False
     """It says enough to choose a flight by."""
+    wants_flight: bool = False
+    """It asks to be rebooked, perhaps without saying how."""
 
     hotel: str = ""
     """The words about a hotel, if one is wanted."""
@@ -159,6 +175,12 @@ class Request:
     """A negation or a hesitation."""
     unsure: bool = False
 
+    @property
+    def asks(self) -> bool:
+        """It asks for something, or takes something back."""
+        wishes = (self.wants_flight, self.day, self.leaves, self.direct, self.hotel, self.person)
+        return any(wishes) or self.holds_back
+
 
 def plain(text: str) -> str:
     return " ".join(anyascii(text).lower().replace("\n", ". ").split())
@@ -168,7 +190,7 @@ def read(
     text: str, today: date, known: Collection[str] = (), places: Collection[str] = ()
 ) -> Request:
     """`known` names and `places` ("to Berlin") are the booking's own, so they ask for nothing."""
-    text = plain(text)
+    text = FIND_AND_BOOK.sub(r"book\1", plain(text))
     request = Request(status=bool(STATUS.search(text)), farewell=bool(FAREWELL.fullmatch(text)))
     names = dict.fromkeys(map(plain, known), "it") | dict.fromkeys(map(plain, places), "there")
     has_story = is_ordered = False
@@ -177,6 +199,8 @@ def read(
         rest = " ".join(COURTESY.sub(" ", _unnamed(clause, names)).split())
         if SMALL_TALK.fullmatch(rest):
             continue
+        if YOUR_CHOICE.fullmatch(rest):
+            rest = clause = "the earliest"
         request.holds_back |= bool(HESITATION.search(clause))
         if PERSON.search(clause):
             request.person |= not NEGATION.search(clause)
@@ -199,7 +223,7 @@ def read(
 
 def _may_precede(request: Request, story: str) -> bool:
     """Words that we do not know may lead up to a request, if they set no terms."""
-    has_begun = request.names_flight or request.hotel
+    has_begun = request.wants_flight or request.hotel
     return not (has_begun or CONDITION.search(story) or ON_TERMS.search(story))
 
 
@@ -285,7 +309,8 @@ def _read_flight(request: Request, clause: str, today: date) -> bool:
     untimed = _read_time(request, _read_day(request, rest, today))
     is_timed, rest = untimed != rest, untimed
     place, rest = _take(
-        rf"(?:option|number) ([1-5])|^([1-5])$|(?:^|the )({'|'.join(ORDINALS)})(?= one| option|$)",
+        r"(?:option|number) ([1-5])|^([1-5])$"
+        rf"|(?:^|the )({'|'.join(ORDINALS)})(?= one| option| flight|$)",
         rest,
         "CODE",
     )
@@ -301,10 +326,12 @@ def _read_flight(request: Request, clause: str, today: date) -> bool:
     is_exact = is_timed and request.leaves and request.leaves[0] == request.leaves[1]
     chooses = bool(cheapest or earliest or flights or place or is_exact)
     is_known = _fits(FLIGHT_FORM, rest)
+    request.wants_flight |= chooses or (is_order and bool(ANY_FLIGHT.search(clause)) and is_known)
     if not (chooses or is_timed or hurry or direct):
         return is_known and (is_order or "there" not in rest)
     is_trip = is_order and is_known and bool(TRAVELLING.search(clause))
     request.names_flight |= chooses or (is_trip and bool(is_timed or hurry))
+    request.wants_flight |= request.names_flight
     request.unsure |= not is_known or (is_timed and bool(ARRIVING.search(clause)))
     return True
 

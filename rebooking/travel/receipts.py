@@ -2,7 +2,7 @@
 
 import re
 
-from agent.prompts import SET_ASIDE
+from agent.prompts import CUT_SHORT, SET_ASIDE
 from agent.spec import Ending
 from approvals.models import Approval, Outcome, Use
 from rebooking.travel import claims, planner, search, stays, trips, wording
@@ -23,15 +23,22 @@ DISRUPTIONS = {
 
 def receipt(ending: Ending) -> str:
     trip = trips.load(ending.subject) if ending.subject else None
-    lines = [f"We could not book that. {why}" for why in ending.unavailable]
+    # What went wrong on the way to a purchase is no news.
+    served = {approval.tool for approval in ending.approvals if approval.use == Use.DONE}
+    served -= {"rebook"} if trip and trip.disrupted else set()
+    gone = [why for tool, why in ending.unavailable if tool not in served]
+    lines = [f"We could not book that. {why}" for why in gone]
     latest = {approval.tool: approval for approval in ending.approvals}
     for approval in ending.approvals:
-        if approval.note != SET_ASIDE or approval is latest[approval.tool]:
+        is_superseded = approval.note == SET_ASIDE and approval is not latest[approval.tool]
+        if not (is_superseded or approval.tool in served):
             lines.append(_not_bought(approval))
     state = status(trip) if trip else ""
 
     if ending.failed:
         lines += [f"{FAILED} {PERSON} You can also try again.", state]
+    elif ending.cut_short:
+        lines += [state, CUT_SHORT]
     elif ending.asks_person and not ending.words:
         lines += [PERSON, state]
     elif ending.by_rules and ending.words:

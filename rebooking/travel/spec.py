@@ -28,6 +28,7 @@ SPEC = AgentSpec(
     instructions=INSTRUCTIONS,
     servers=[ToolServer(tools.server, uses_allowances=True)],
     tools=["lookup_booking", "search_alternatives", "rebook", "add_hotel"],
+    once=["rebook"],
     quote=pricing.quote,
     receipt=receipts.receipt,
     planner=planner.plan,

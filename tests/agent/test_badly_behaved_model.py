@@ -1,6 +1,7 @@
 import pytest
 
 from agent.models import ToolCall
+from agent.prompts import CUT_SHORT
 from agent.providers import ModelFailed
 from approvals import allowances, decisions
 from approvals.models import Approval
@@ -51,6 +52,29 @@ def test_a_rejected_call_retried_for_ever_makes_one_card(parked, model, operator
     run = operator.run(parked.run_id)
     assert (run["state"], len(run["approvals"]), charges()) == ("completed", 1, [])
     assert not ToolCall.objects.filter(status="open").exists()
+
+
+def test_one_disruption_is_not_rebooked_twice_for_one_message(model, operator):
+    run = ask(operator, model, [rebook("FL-201"), rebook("FL-202")], booking="BK-1001")
+
+    assert (run["state"], len(run["approvals"]), charges("BK-1001")) == ("completed", 1, [180])
+
+
+def test_a_receipt_leaves_out_what_failed_on_the_way(model, operator):
+    run = ask(operator, model, rebook("FL-200"), rebook("FL-201"), booking="BK-1001")
+
+    assert run["reply"].startswith("Booking BK-1001 is rebooked.")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_whole"), [("cheapest", True), ("cheapest and a hotel", False)]
+)
+def test_a_request_left_half_done_says_so(model, operator, text, is_whole):
+    model.will(rebook("FL-201"), ModelFailed("down", "503"))
+    run = operator.say(text, "BK-1001")
+    drain()
+
+    assert (CUT_SHORT in operator.run(run)["reply"], charges("BK-1001")) == (not is_whole, [180])
 
 
 def test_revised_proposals_are_bounded(parked, model, operator, reviewer):

@@ -57,6 +57,17 @@ def bought(say):
         (["Which is the cheapest?", "ok, thanks"], []),
         (["Which is the cheapest?", "ok", "yes"], ["RB106"]),
         (["Help", "just a second"], []),
+        (["Please rebook me", "the cheaper one"], ["RB106"]),
+        (["Please rebook me", "you choose"], ["RB102"]),
+        (["Please rebook me", "the second flight"], ["RB104"]),
+        (["Rebook me and get me a hotel"], []),
+        (["Find the cheapest flight and book it"], ["RB106"]),
+        ([f"Please change booking {REF} to RB104"], ["RB104"]),
+        ([f"Flight cancelled on {REF}, please book the cheapest option"], ["RB106"]),
+        (["The cheapest replacement flight. Thank you very much for your help!"], ["RB106"]),
+        (["I already booked a hotel. Cheapest flight please."], ["RB106"]),
+        (["Which is the cheapest?", "Yes, book it for me"], ["RB106"]),
+        (["Which is the cheapest?", "yes and a hotel", "yes"], ["RB106", "HTL-RUN"]),
         (["Book tomorrow morning after 10am"], []),
         (["A room in Lisbon tonight"], []),
         (["A room in Lisbon tonight", "yes"], ["HTL-TEJ"]),
@@ -134,6 +145,51 @@ def test_naming_a_flight_a_day_or_a_hotel_is_not_yet_an_order(text):
     assert request.unsure or request.holds_back or not (request.names_flight or request.hotel)
 
 
+@pytest.mark.parametrize(
+    ("text", "amounts"),
+    [
+        ("My flight was cancelled, please rebook me", [180]),
+        ("rebook BK-1001", [180]),
+        ("Rebook me and get me a hotel", [180, 120]),
+        ("Rebook me. I must be there for lunch.", []),
+        ("Can I be rebooked?", []),
+        ("Help", []),
+    ],
+)
+def test_a_bare_order_takes_a_flight_that_is_best_in_every_way(demo, say, text, amounts):
+    say(text)
+
+    assert charges("BK-1001") == amounts
+
+
+def test_a_rebooked_traveller_is_offered_no_flight_unasked(demo, say):
+    run = say("The cheapest")
+    for text in ("Which terminal?", "Book FL-201"):
+        say(text, after=run)
+        assert say("yes", after=run)["approvals"] == []
+
+
+@pytest.mark.parametrize(
+    ("first", "meanwhile", "amounts", "has_person"),
+    [
+        ("The cheapest flight and a hotel", ["thanks", "Any news?"], [620, 210], False),
+        ("The cheapest flight", ["And a hotel please", "hello?"], [620, 210], False),
+        ("The cheapest flight and a hotel", ["No hotel after all"], [620], False),
+        ("The cheapest flight", ["I want to talk to a person", "thanks"], [620], True),
+    ],
+)
+def test_what_is_written_during_a_wait_adds_to_the_request(
+    demo, say, reviewer, first, meanwhile, amounts, has_person
+):
+    run = say(first, "BK-1002")
+    for text in meanwhile:
+        say(text, "BK-1002", after=run)
+    reviewer.approve(Approval.objects.get())
+    drain()
+
+    assert (charges(), Cause.objects.filter(why=Why.ASKED).exists()) == (amounts, has_person)
+
+
 def test_a_weekday_and_a_date_are_local_to_the_airport(bought):
     day = airports.local(Flight.objects.get(pk="RB108").departs, "LHR")
     scenarios.strand("ABCDEF")
@@ -167,6 +223,7 @@ def test_a_yes_is_only_for_the_flight_that_was_named(bought, say):
         ("ZX81QL", ["RB100 is cancelled. Cheapest for zx81ql"]),
         ("ABCDEF", ["Rebook ABCDEF on the cheapest"]),
         ("ABCDEF", ["The cheapest, please", "abcdef"]),
+        ("ZX81QL", ["The cheapest, please", "Sure, it's ZX81QL"]),
     ],
 )
 def test_a_reference_is_found_in_free_text(bought, ref, texts):

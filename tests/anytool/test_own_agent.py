@@ -241,7 +241,7 @@ def test_a_langgraph_agent_with_the_manuals_code_is_gated_by_the_desk(
             "paid INV-1",
             "Paid.",
             "Refused: A reviewer rejected it. Their note: “Why?” Do not make the call.",
-            "Refused: Its allowance has already been claimed. Do not make the call.",
+            "Paid.",
         ]
         assert Approval.objects.get(use="done").subject == "INV-1"
 
@@ -253,3 +253,12 @@ def test_a_langgraph_agent_with_the_manuals_code_is_gated_by_the_desk(
         for span in ("requested", "decided"):
             assert otlp.span(f"base14.approval.{span} wire").trace_id == "a" * 32
         server.stop()
+
+
+def test_true_is_not_one_and_time_has_an_end(program):
+    asked = program.ask(call(5))
+
+    assert program.claim(asked, call(5, arguments={"n": True})).status_code == 409
+    assert program.claim(asked, call(5, arguments={"n": 1.0})).status_code == 200
+    too_late = call(5, latest="9999-12-31T23:59:59-23:00")
+    assert program.post("/gate/requests", too_late).status_code == 400

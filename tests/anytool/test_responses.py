@@ -63,6 +63,9 @@ def test_the_restaurant(example, serve, settings, operator, reviewer, client):
         assert (booked.status, made.approval_request_id) == ("completed", request.id)
         assert made.output in booked.output_text
 
+        model.afterwards = "Your table is booked!"
+        assert "Your table is booked!" not in ask("Ames").output_text
+
         rejected = decide(host, ask("Bose"), approve=False)
         assert (rejected.status, items(rejected, "call")) == ("completed", [])
 

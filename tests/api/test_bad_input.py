@@ -69,3 +69,11 @@ def test_unknown_ids(reviewer, missing):
 )
 def test_bad_filters(reviewer, query):
     assert_refused(reviewer.get(f"/approvals?{query}"), 400, query.split("=")[0])
+
+
+def test_a_mistyped_path_filter_or_edit_is_named(parked, reviewer):
+    assert_refused(reviewer.get("/approvals/"), 404, "slash")
+    assert_refused(reviewer.get("/approvals?outcome=x"), 400, "outcome: Input should be 'pending'")
+    typo = {"arguments": {**parked.arguments, "flight_id": "FL-999"}}
+    assert_refused(reviewer.post(f"/approvals/{parked.pk}/edit", typo), 400, "no price")
+    assert Approval.objects.get().is_pending

@@ -42,6 +42,16 @@ def test_the_reason_names_what_was_spent_before(model, operator):
     assert run["pendingApproval"]["reason"] == reason
 
 
+def test_a_tool_that_does_not_spend_takes_no_room(model, operator, use_policy, settings):
+    packaged = settings.PACKAGE_DIR.joinpath("policy.toml").read_text()
+    before, _, after = packaged.rpartition('effect = "spend"\nreview = "over_limit"')
+    use_policy(f'{before}effect = "write"\nreview = "never"{after}', packaged_tools=False)
+
+    verdicts = spend(operator, model, add_hotel("HTL-BER"), rebook("FL-202"))
+
+    assert verdicts == [("auto", "no_review"), AUTO]
+
+
 def test_what_a_person_approved_does_not_count(parked, model, operator, reviewer):
     model.will(add_hotel("HTL-JFK"))
     reviewer.approve(parked)
