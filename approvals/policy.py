@@ -123,3 +123,7 @@ def is_packaged(agent: str) -> bool:
 def of(agent: str) -> Policy:
     """An agent that has none gets one that mentions nothing, so that a person sees every call."""
     return current() if is_packaged(agent) else declared.get(agent) or Policy()
+
+
+def every() -> list[Policy]:
+    return [current(), *declared.values()]

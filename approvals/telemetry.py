@@ -112,7 +112,7 @@ def _count() -> metrics.Counter:
 
 @cache
 def _wait() -> metrics.Histogram:
-    policies = [policy.current(), *policy.declared.values()]
+    policies = policy.every()
     waits = [rules.deadline_seconds for rules in policies]
     waits += [tool.deadline_seconds or 0 for rules in policies for tool in rules.tools.values()]
     bounds = list(WAIT_BOUNDS)

@@ -16,6 +16,7 @@ from approvals import audit, chain
 from approvals.actors import COMMAND
 from approvals.models import Approval, AuditEntry, AuditSeal, Member
 from rebooking.desk.models import Case, Cause
+from rebooking.travel import names
 from rebooking.travel.models import Booking, Change
 
 PERIOD = timedelta(days=18)
@@ -73,7 +74,8 @@ def _request(approval, outcome, booking, user):
         price = {"amount": approval.amount, "currency": approval.currency, "passengers": 1}
         yield Change(booking=booking, approval_id=approval.pk, at=at, **price)
     else:
-        yield (case := Case(agent=approval.agent, subject=booking.ref, key=booking.ref))
+        about = {"subject": booking.ref, "spellings": names.searchable(booking.name)}
+        yield (case := Case(agent=approval.agent, key=booking.ref, **about))
         yield Cause(case=case, why=outcome, queue=approval.queue, approval=approval)
 
 

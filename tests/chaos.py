@@ -11,7 +11,9 @@ import httpx
 import pytest
 
 from agent.models import Run
+from agent.passes import KeptCrashing
 from approvals.models import Approval
+from rebooking.desk.models import Case
 from rebooking.travel.models import Change
 from tests.support.processes import eventually
 from tests.support.rules import check_rules
@@ -54,7 +56,7 @@ def test_servers_killed_at_random(demo, operator, reviewer, serve):
         server = serve(LEASE_SECONDS=2, APPROVAL_TIMEOUT_SECONDS=86400)
         with ThreadPoolExecutor() as pool:
             users = [pool.submit(until_killed, user, server) for user in [traveller, desk] * 2]
-            time.sleep(chance.uniform(0.3, 1.5))
+            time.sleep(chance.uniform(0.3, 2.5))
             server.kill()
         for user in users:
             user.result()
@@ -78,4 +80,8 @@ def test_servers_killed_at_random(demo, operator, reviewer, serve):
     assert accepted <= set(map(str, runs))
     assert approved <= {str(a.pk) for a in Approval.objects.filter(outcome="approved")}
     assert max(bought.values()) == 1
-    assert bought.total() == Counter(runs.values())["completed"]
+    # A run that is killed three times in a row gives up, and hands its traveller to a person.
+    for run in Run.objects.exclude(conversation__subject__in=Change.objects.values("booking")):
+        gave_up = Approval.objects.filter(run_id=run.pk, result="The run failed.").exists()
+        assert gave_up or run.error == str(KeptCrashing())
+        assert Case.objects.filter(subject=run.conversation.subject, closed_at=None).exists()

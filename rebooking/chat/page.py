@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 
 from django.db.models import Exists, OuterRef, Q
@@ -14,7 +15,7 @@ from approvals.quotes import Json
 from rebooking.chat import actions, cards
 from rebooking.desk.models import Cause, Why
 from rebooking.travel import AGENT, airports, receipts, trips, wording
-from rebooking.travel.models import Change
+from rebooking.travel.models import Change, Flight
 from rebooking.travel.search import Wishes
 
 RECENT = 60
@@ -84,6 +85,14 @@ class Page:
     @property
     def waiting(self) -> list[Approval]:
         return [approval for approval in self._approvals if approval.is_pending]
+
+    @cached_property
+    def cancelled_offers(self) -> set[str]:
+        """Those that wait, though a flight of theirs has been cancelled since."""
+        offers = {approval.offer_id: approval.offer_id.split("+") for approval in self.waiting}
+        flights = Flight.objects.filter(pk__in=chain(*offers.values()), status="cancelled")
+        gone = set(flights.values_list("pk", flat=True))
+        return {offer for offer, ids in offers.items() if gone.intersection(ids)}
 
     @property
     def progress(self) -> str:

@@ -14,7 +14,7 @@ from approvals.errors import Conflict
 from approvals.models import Approval, Outcome, Role, Use
 from rebooking.desk.models import Case, Cause, Why
 from rebooking.live import hints
-from rebooking.travel import AGENT, trips
+from rebooking.travel import AGENT, names, trips
 from rebooking.travel.models import Booking
 from rebooking.travel.trips import Trip
 
@@ -130,7 +130,7 @@ def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
 
 
 def _open(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
-    details = {"subject": subject, **_departure(agent, subject)}
+    details = {"subject": subject, **_traveller(agent, subject)}
     cause.case, is_new = Case.objects.select_for_update().get_or_create(
         agent=agent, key=key, closed_at=None, defaults=details
     )
@@ -141,18 +141,20 @@ def _open(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Cas
     return cause.case
 
 
-def _departure(agent: str, subject: str) -> dict[str, Any]:
-    trip = trip_of(agent, subject)
-    if not (trip and trip.to_rebook):
+def _traveller(agent: str, subject: str) -> dict[str, Any]:
+    if not (trip := trip_of(agent, subject)):
         return {}
-    flight = trip.to_rebook.remaining[0].flight
-    return {"departs": flight.departs, "airport": flight.origin}
+    found: dict[str, Any] = {"spellings": names.searchable(trip.booking.name)}
+    if trip.to_rebook:
+        flight = trip.to_rebook.remaining[0].flight
+        found |= {"departs": flight.departs, "airport": flight.origin}
+    return found
 
 
-def lock(case_id: UUID, actor: Actor) -> Case:
+def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
     actor.require(*DECIDERS)
     case = visible(actor).select_for_update().get(pk=case_id)
-    if case.closed_at:
+    if case.closed_at and not even_if_closed:
         raise Conflict("This case is already closed.")
     return case
 

@@ -28,6 +28,7 @@ class Case(models.Model):
     key = models.CharField(max_length=200, help_text="Its subject, or else its conversation's id.")
     departs = models.DateTimeField(null=True, help_text="When the traveller was due to leave.")
     airport = models.CharField(max_length=3, blank=True, help_text="And from where.")
+    spellings = models.TextField(blank=True, help_text="The traveller's name, for searching.")
     opened_at = models.DateTimeField(default=timezone.now)
     claimed_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"

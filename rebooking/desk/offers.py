@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from approvals import allowances
+from approvals.errors import Unavailable
+from approvals.models import Approval
 from approvals.money import money
 from approvals.quotes import Quote
-from rebooking.desk import cases
 from rebooking.desk.cards import Card
 from rebooking.travel import pricing, search, stays, wording
 from rebooking.travel.trips import Trip
@@ -54,6 +56,7 @@ def compare(current: Legs, proposed: Legs) -> Comparison:
         return Comparison(current, proposed, [])
     marked = [{**leg, "changed": set[str]()} for leg in proposed]
     ends = [(0, "origin"), (0, "departs"), (0, "cabin"), (-1, "destination"), (-1, "arrives")]
+    ends += [(-1, "departs")] if current[-1]["origin"] == proposed[-1]["origin"] else []
     for end, name in ends:
         if current[end][name] != proposed[end][name]:
             marked[end]["changed"].add(name)
@@ -84,11 +87,20 @@ def hotels_for(trip: Trip) -> list[Option]:
     return [Option("add_hotel", pricing.stay_quote(trip, stay)) for stay in stays.available(trip)]
 
 
-def instead_of(card: Card) -> list[Option]:
+def change_since(approval: Approval, trip: Trip) -> str:
+    """Why approving would not buy what the request shows, if an import has seen to that."""
+    try:
+        fresh = pricing.quote_for(trip, approval.tool, approval.arguments, approval.pk)
+    except Unavailable as gone:
+        return f"{gone} Approving this would buy nothing."
+    if approval.amount is None or allowances.covers(approval, fresh):
+        return ""
+    return "Its price or its times have changed since. Approving it opens a new request for them."
+
+
+def instead_of(card: Card, trip: Trip) -> list[Option]:
     """Cheapest first, and always with the earliest."""
     approval = card.approval
-    if not (card.is_travel and (trip := cases.trip_of(approval.agent, approval.subject))):
-        return []
     if approval.tool == "rebook":
         found = flights_for(trip, search.Wishes(order="cheapest"), size=5)
         quotes = [option.quote for option in found]

@@ -10,10 +10,10 @@ from django.db import transaction
 from agent import runs
 from agent.models import Conversation, Message, Speaker, ToolCall
 from agent.prompts import Proposal
-from approvals import decisions, gate
+from approvals import allowances, decisions, gate
 from approvals.actors import DECIDERS, Actor
 from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
-from approvals.models import Approval, Use
+from approvals.models import Approval, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
 from rebooking.desk import cases
@@ -54,7 +54,27 @@ def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval
         raise Conflict("This case is already closed.")
     if terms != order.terms:
         raise Conflict("The price or the times changed while you were looking. Check them again.")
+    asked = _awaiting_consent(order) or _request(order, actor)
+    cases.record("case.ordered", case, actor, note, approval=asked.pk)
+    approval = decisions.consent(asked.pk, actor=actor)
+    if approval.is_pending:
+        with suppress(Forbidden):
+            approval = decisions.approve(approval.pk, actor=actor, note=note)
+    return approval
 
+
+def _awaiting_consent(order: Order) -> Approval | None:
+    """The agent may have read the traveller's answer to the reviewer, and proposed the same."""
+    about = {"budget__agent": order.case.agent, "budget__subject": order.case.subject}
+    for card in Approval.objects.filter(**about, kind=Kind.CONSENT, outcome=Outcome.PENDING):
+        is_same = (card.tool, card.arguments) == (order.tool, order.arguments)
+        if is_same and not card.is_overdue and allowances.covers(card, order.quote):
+            return card
+    return None
+
+
+def _request(order: Order, actor: Actor) -> Approval:
+    case = order.case
     conversation = Conversation(
         agent=case.agent, subject=case.subject, client_id=actor.user_id, asks_consent=True
     )
@@ -75,12 +95,7 @@ def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval
     # The request holds the subject's lock, so a double click's twin has committed by now.
     if _has_twin(asked):
         raise Conflict("This has already been asked for, and is waiting or being booked.")
-    cases.record("case.ordered", case, actor, note, approval=asked.pk)
-    approval = decisions.consent(asked.pk, actor=actor)
-    if approval.is_pending:
-        with suppress(Forbidden):
-            approval = decisions.approve(approval.pk, actor=actor, note=note)
-    return approval
+    return asked
 
 
 def _has_twin(asked: Approval) -> bool:
@@ -95,7 +110,7 @@ def _has_twin(asked: Approval) -> bool:
 @transaction.atomic
 def write(case: Case, text: str, *, actor: Actor, key: str = "") -> None:
     """The words appear in the traveller's chat. Sending a `key` again adds nothing."""
-    case = cases.lock(case.pk, actor)
+    case = cases.lock(case.pk, actor, even_if_closed=True)
     if not cases.trip_of(case.agent, case.subject):
         raise Invalid("This case has no booking, so there is nobody to write to.")
     digest = hashlib.sha256(f"{case.pk} {key} {text}".encode()).hexdigest() if key else ""

@@ -53,6 +53,8 @@ def _discreet(span: ReadableSpan) -> ReadableSpan:
     if span.instrumentation_scope and is_ours(span.instrumentation_scope.name):
         return span
     attributes = {key: value for key, value in (span.attributes or {}).items() if key in HARMLESS}
+    if host := attributes.get("server.address"):  # Django's instrumentation leaves the port on.
+        attributes["server.address"] = re.sub(r"^([^:]*|\[.*\]):\d+$", r"\1", str(host))
     status = span.status.status_code
     if span.kind == SpanKind.SERVER and attributes.get("http.response.status_code") in REFUSALS:
         status = StatusCode.UNSET  # Django raises its 403s and 404s, which are no failures.

@@ -14,6 +14,15 @@ def same_surname(typed: str, stored: str) -> bool:
     return bool(_spellings(typed) & _spellings(stored))
 
 
+def searchable(name: str) -> str:
+    """Its spellings in plain letters, in which any `search_term` for a part of it is found."""
+    return " ".join(sorted(_spellings(name)))
+
+
+def search_term(typed: str) -> str:
+    return min(_spellings(typed), key=len, default=typed)
+
+
 # Passports and tickets spell these letters out, so Müller is MULLER and MUELLER alike.
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from approvals.errors import Unavailable
 from approvals.quotes import Json, Quote
-from rebooking.travel import airports, search, stays, stock, trips, wording
+from rebooking.travel import airports, names, search, stays, stock, trips, wording
 from rebooking.travel.models import Flight, Hotel
 from rebooking.travel.search import Need, Offer
 from rebooking.travel.stays import Stay
@@ -63,7 +63,9 @@ def stay_quote(trip: Trip, stay: Stay) -> Quote:
             "rooms": stay.rooms,
         },
         evidence=_evidence(trip, wording.stay(stay.hotel.name, first, count, stay.rooms)),
-        replaces=[f"night:{night}" for night in stay.nights],
+        replaces=[
+            f"night:{night}" + "+" * stays.times_bought(trip, night) for night in stay.nights
+        ],
         concern=_stay_concern(trip, stay),
     )
 
@@ -113,6 +115,7 @@ def _evidence(trip: Trip, summary: str) -> Json:
     return {
         "summary": summary,
         "traveller": trip.booking.name,
+        "spellings": names.searchable(trip.booking.name),
         "route": f"{flights[0].origin}–{flights[-1].destination}" if flights else "",
         "disruption": journey.disruption if journey else "",
         "current": [wording.booked_leg(flight) for flight in flights],
@@ -131,12 +134,25 @@ def _stay_concern(trip: Trip, stay: Stay) -> str:
     journey = stays.journey_of(trip)
     assert journey
     if journey.disruption or not journey.was_rebooked:
-        return _entitlement(journey)
-    for flight in (leg.flight for leg in journey.remaining):
-        leaves = airports.local(flight.departs, flight.origin).date()
-        if flight.origin == stay.hotel.airport and leaves <= stay.nights[-1]:
-            return f"The stay runs past the departure of {flight.number}."
+        return _entitlement(journey) or _out_of_reach(Need(trip, journey), stay)
+    airport = stay.hotel.airport
+    if (leaves := stays.leaves_on(trip, airport)) and leaves <= stay.nights[-1]:
+        flights = (leg.flight for leg in journey.remaining if leg.flight.origin == airport)
+        return f"The stay runs past the departure of {next(flights).number}."
     return ""
+
+
+def _out_of_reach(need: Need, stay: Stay) -> str:
+    """The stay's night follows from the booked flights, which may never get there."""
+    airport = stay.hotel.airport
+    if airport == need.origin or need.journey.disruption == "delayed":
+        return ""
+    if airport != need.destination:
+        return f"The new flights may not go by way of {airport}."
+    earliest = search.shortlist(need, search.Wishes(), 1).earliest
+    if earliest and airports.night_of(earliest.hops[-1].arrives, airport) <= stay.nights[0]:
+        return ""
+    return f"No flight on offer reaches {airport} in time for the first night."
 
 
 def _entitlement(journey: trips.Journey) -> str:

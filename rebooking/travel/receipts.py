@@ -5,7 +5,7 @@ import re
 from agent.prompts import CUT_SHORT, SET_ASIDE
 from agent.spec import Ending
 from approvals.models import Approval, Outcome, Use
-from rebooking.travel import claims, planner, search, stays, trips, wording
+from rebooking.travel import claims, planner, search, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.trips import Trip
 
@@ -71,7 +71,7 @@ def status(trip: Trip) -> str:
         if journey.remaining and not journey.disruption:
             legs = [wording.leg(leg.flight) for leg in journey.remaining]
             lines.append(f"You are on {wording.journey(legs)}.")
-    for change in stays.booked(ref):
+    for change in trip.stays:
         lines.append(f"You have {lodging(change)}.")
     return " ".join(lines)
 

@@ -1,17 +1,16 @@
 """Where on their journey a traveller may be put up, and from which local night."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
 
-from approvals import statements
 from approvals.errors import Unavailable
 from rebooking.travel import airports, stock
-from rebooking.travel.models import Change, Hotel
+from rebooking.travel.models import Hotel
 from rebooking.travel.trips import Journey, Trip
 
 MAX_NIGHTS = 7
@@ -60,7 +59,7 @@ def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) ->
     first = first_nights(trip).get(hotel.airport)
     if first is None:
         raise Unavailable(f"{hotel.name} is not at an airport on this journey.")
-    stay = Stay(hotel, nights_from(first, count), trip.booking.rooms)
+    stay = Stay(hotel, nights_from(_start(trip, hotel.airport, first), count), trip.booking.rooms)
     if taken := sorted(_booked_nights(trip).intersection(stay.nights)):
         raise Unavailable(f"This booking already has a hotel for the night of {taken[0]}.")
     if stock.rooms_left(hotel, stay.nights, holder) < stay.rooms:
@@ -71,7 +70,8 @@ def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) ->
 def available(trip: Trip, each: int = 2) -> list[Stay]:
     """The cheapest one-night stays at each airport, in the order of the journey."""
     taken, rooms = _booked_nights(trip), trip.booking.rooms
-    nights = {code: night for code, night in first_nights(trip).items() if night not in taken}
+    starts = {code: _start(trip, code, first) for code, first in first_nights(trip).items()}
+    nights = {code: night for code, night in starts.items() if night not in taken}
     if not nights:
         return []
     ranked = sorted(
@@ -89,11 +89,35 @@ def nights_from(first: date, count: int) -> list[date]:
     return [first + timedelta(days=day) for day in range(count)]
 
 
-@statements.query
-def booked(ref: str) -> QuerySet[Change]:
-    return Change.objects.filter(booking=ref, nights__gt=0).select_related("hotel")
+def times_bought(trip: Trip, night: date) -> int:
+    """More than once only if the traveller could not reach the earlier hotel in time."""
+    return sum(night == bought for _, bought in _bought(trip))
+
+
+def leaves_on(trip: Trip, airport: str) -> date | None:
+    """The local day on which the traveller flies on from there, if that is settled."""
+    journey = journey_of(trip)
+    for leg in journey.remaining if journey and not journey.disruption else []:
+        if leg.flight.origin == airport:
+            return airports.local(leg.flight.departs, airport).date()
+    return None
+
+
+def _start(trip: Trip, airport: str, first: date) -> date:
+    """A wait that outlasts a stay goes on from its end."""
+    waiting = nights_from(first, ((leaves_on(trip, airport) or first) - first).days)
+    return min(set(waiting) - _booked_nights(trip), default=first)
 
 
 def _booked_nights(trip: Trip) -> set[date]:
-    bought = [(change.first_night, change.nights) for change in booked(trip.booking.ref)]
-    return {night for first, count in bought if first for night in nights_from(first, count)}
+    """A room that the traveller no longer reaches in time leaves them still needing a bed."""
+    there_from = first_nights(trip) if trip.stays else {}
+    return {night for code, night in _bought(trip) if night >= there_from.get(code, night)}
+
+
+def _bought(trip: Trip) -> Iterator[tuple[str, date]]:
+    for stay in trip.stays:
+        assert stay.hotel
+        assert stay.first_night
+        for night in nights_from(stay.first_night, stay.nights):
+            yield stay.hotel.airport, night

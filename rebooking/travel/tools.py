@@ -99,7 +99,7 @@ def _booking(ref: str) -> dict[str, Any]:
         "legs": [wording.booked_leg(leg.flight) for leg in trip.legs],
         "hotels": [
             {"hotel_id": stay.hotel_id, "first_night": stay.first_night, "nights": stay.nights}
-            for stay in stays.booked(ref)
+            for stay in trip.stays
         ],
     }
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from approvals import statements
 from rebooking.travel import airports
-from rebooking.travel.models import Booking, Flight, Leg
+from rebooking.travel.models import Booking, Change, Flight, Leg
 
 # A longer stay between two flights ends one journey and begins another.
 STOPOVER = timedelta(hours=24)
@@ -90,6 +90,11 @@ class Trip:
             return self.disrupted.disruption
         return "rebooked" if any(leg.stranded_at for leg in self.legs) else "confirmed"
 
+    @cached_property
+    def stays(self) -> list[Change]:
+        """The hotels that were booked here."""
+        return _stays(self.booking.ref)
+
 
 def load(ref: str, *, lock: bool = False) -> Trip:
     """Raises `Booking.DoesNotExist`."""
@@ -107,6 +112,11 @@ def _lock(ref: str) -> QuerySet[Booking, tuple[str]]:
 @statements.query
 def _legs(ref: str) -> QuerySet[Leg]:
     return Leg.objects.filter(booking=ref).select_related("booking", "flight")
+
+
+@statements.query
+def _stays(ref: str) -> QuerySet[Change]:
+    return Change.objects.filter(booking=ref, nights__gt=0).select_related("hotel")
 
 
 def is_cancelled(flight: Flight) -> bool:

@@ -12,6 +12,7 @@ from approvals.models import Approval
 from rebooking.chat import actions
 from rebooking.travel.models import Flight
 from tests.chat.travellers import Traveller, pending
+from tests.support.desk import Desk, page_of
 from tests.support.scripts import add_hotel, rebook
 from tests.support.stories import ask, drain
 
@@ -101,7 +102,7 @@ def test_a_long_history_costs_no_more_queries_and_can_all_be_read(model, operato
     Message.objects.bulk_create(
         Message(conversation=chat, speaker="staff", text=f"Word {n}.") for n in range(100)
     )
-    assert queries() == few <= 8
+    assert queries() == few <= 9
     assert "Word 99." in jonas.reads()
     assert "Word 0." not in jonas.reads()
     assert "Word 0." in jonas.get("/?earlier").text
@@ -111,3 +112,15 @@ def test_a_long_history_costs_no_more_queries_and_can_all_be_read(model, operato
     drain()
     assert jonas.cards()
     assert queries() <= 16
+
+
+def test_both_sides_see_that_a_waiting_flight_has_changed(parked, reviewer):
+    def reads():
+        return Traveller().reads() + Desk(reviewer).reads(page_of(parked))
+
+    signs = ["times have changed", "cancelled too", "would buy nothing"]
+    assert [sign in reads() for sign in signs] == [False, False, False]
+    Flight.objects.filter(pk="FL-301").update(price=700)
+    assert [sign in reads() for sign in signs] == [True, False, False]
+    Flight.objects.filter(pk="FL-301").update(status="cancelled")
+    assert [sign in reads() for sign in signs] == [False, True, True]

@@ -8,10 +8,10 @@ from agent.models import Conversation, Message, Run
 from approvals import allowances
 from approvals.models import Approval, Budget
 from rebooking import sweeper
-from rebooking.chat.actions import conversation_of
+from rebooking.chat.actions import conversation_of, say
 from rebooking.desk import cases
 from rebooking.desk.models import Case, Cause
-from rebooking.travel.models import Flight
+from rebooking.travel.models import Booking, Flight
 from tests.support.api import Api
 from tests.support.desk import Desk, actions, refund, words
 from tests.support.scripts import add_hotel, rebook
@@ -222,3 +222,28 @@ def test_a_hotel_is_booked_from_a_case(demo, desk):
 @pytest.mark.parametrize(("offer", "status"), [("FL-201", 409), ("NONE", 409), ("", 400)])
 def test_an_offer_that_cannot_be_had_is_refused(case, desk, offer, status):
     assert desk.get(f"{case}book/", tool="rebook", offer=offer).status_code == status
+
+
+def test_an_order_takes_up_a_card_that_waits_and_the_closed_case_can_still_write(case, desk, model):
+    model.will(rebook("FL-302"))
+    say("BK-1002", "Yes, the later one is fine", "1")
+    drain()
+    assert Approval.objects.get(outcome="pending").kind == "consent"
+
+    confirmation(desk, case)[1]()
+    drain()
+    desk.post(case, do="write", text="Have a good flight.")
+
+    assert (flights(), charges(), whys()) == (["FL-302"], [710], [])
+    assert Message.objects.get(speaker="staff").text == "Have a good flight."
+
+
+def test_a_name_is_found_however_it_is_spelt(demo, operator, model, desk):
+    Booking.objects.filter(pk="BK-1002").update(given_name="Zoë", surname="Søndergaard")
+    park(operator, model)
+    cases.ask_for_person(conversation_of("BK-1002"))
+
+    for path in ("", "cases/"):
+        for text in ("sondergaard", "SØNDER", "soendergaard", "zoe", "ZOË"):
+            assert "BK-1002" in desk.reads(path, q=text)
+        assert "BK-1002" not in desk.reads(path, q="zoey")

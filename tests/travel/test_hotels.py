@@ -88,6 +88,33 @@ def test_after_rebooking_the_wait_is_covered_and_no_more(stranded):
     assert request("HERE", nights=1).outcome == "auto"
 
 
+def test_a_hotel_that_no_flight_reaches_in_time_goes_to_a_person(stranded, reviewer):
+    flight("NEXT", "LAX-SYD", "2030-03-14T22:00-07:00", "2030-03-16T07:00+11:00", price=1)
+    Hotel.objects.update(price=1)
+    too_late = request("THERE", nights=1)
+    assert (too_late.outcome, too_late.rule) == ("pending", "concern")
+
+    flight("SOON", "LAX-SYD", "2030-03-13T23:50-07:00", "2030-03-15T09:00+11:00", price=1)
+    assert request("THERE", nights=1).outcome == "auto"
+
+
+def test_a_longer_wait_gets_its_further_nights_even_one_bought_at_the_far_end(stranded):
+    flight("SOON", "LAX-SYD", "2030-03-13T23:50-07:00", "2030-03-15T09:00+11:00", price=1)
+    flight("LATE", "LAX-SYD", "2030-03-16T22:00-07:00", "2030-03-18T07:00+11:00", price=1)
+    Hotel.objects.update(price=1)
+    buy("THERE", nights=1)
+    buy("LATE")
+
+    buy("HERE", nights=1)
+    buy("HERE", nights=2)
+
+    stayed = [(one.hotel_id, one.first_night.day) for one in Change.objects.exclude(hotel=None)]
+    assert stayed == [("THERE", 15), ("HERE", 13), ("HERE", 14)]
+    assert listed() == [("THERE", 18)]
+    with pytest.raises(Unavailable, match="already has a hotel"):
+        request("HERE", nights=1)
+
+
 def test_tonights_wait_comes_before_a_cancelled_return():
     cancelled("OUT", "LHR-BER", 10)
     cancelled("BACK", "BER-LHR", 24 * 3)

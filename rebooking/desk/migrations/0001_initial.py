@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("agent", "0001_initial"),
-        ("approvals", "0001_initial"),
+        ("approvals", "0002_append_only"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -37,6 +37,10 @@ class Migration(migrations.Migration):
                 (
                     "airport",
                     models.CharField(blank=True, help_text="And from where.", max_length=3),
+                ),
+                (
+                    "spellings",
+                    models.TextField(blank=True, help_text="The traveller's name, for searching."),
                 ),
                 ("opened_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("closed_at", models.DateTimeField(db_index=True, null=True)),

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from approvals.actors import Actor
 from rebooking.desk import cases
 from rebooking.desk.views.base import ListFilters, page_of, show, staff_page
-from rebooking.travel import AGENT
+from rebooking.travel import AGENT, names
 from rebooking.travel.models import Booking
 
 VIEWS = {"": "Open", "unclaimed": "Unclaimed", "mine": "Mine", "closed": "Closed"}
@@ -27,8 +27,8 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     if view in ("unclaimed", "mine"):
         matching = matching.filter(claimed_by=actor.user_id if view == "mine" else None)
     for word in filters.get("q", "").split()[:5]:
-        named = Booking.objects.filter(Q(surname__icontains=word) | Q(given_name__icontains=word))
-        matching = matching.filter(Q(subject__icontains=word) | Q(subject__in=named.values("pk")))
+        named = Q(spellings__contains=names.search_term(word))
+        matching = matching.filter(Q(subject__icontains=word) | named)
 
     found = page_of(matching.select_related("claimed_by"), filters.get("page"))
     prefetch_related_objects(found.rows, "causes")

@@ -35,6 +35,9 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
 
     card = Card(approval, presence.others(presence.everyone(), actor)[approval.pk])
     is_under_review = card.is_open and approval.kind != Kind.CONSENT
+    is_live = is_under_review and card.is_travel
+    trip = cases.trip_of(approval.agent, approval.subject) if is_live else None
+    extensions = policy.of(approval.agent).max_extensions - approval.extensions
     past = history.decisions_on(approval.agent, approval.subject)
     transcript = history.transcript_around(approval)
     about = {"agent": approval.agent, "key": approval.subject}
@@ -43,9 +46,10 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         "card": card,
         "rights": rights(actor, approval),
         "is_under_review": is_under_review,
-        "extensions_left": policy.of(approval.agent).max_extensions - approval.extensions,
+        "extensions_left": 0 if approval.expires_at == approval.latest else extensions,
         "comparison": offers.comparison(card),
-        "offers": offers.instead_of(card) if is_under_review else [],
+        "offers": offers.instead_of(card, trip) if trip else [],
+        "change": offers.change_since(approval, trip) if trip else "",
         "spent": history.spent(past),
         "earlier": [other for other in past if other.approval.pk != approval.pk],
         "successor": next((c for c in past if c.approval.previous_id == approval.pk), None),

@@ -15,6 +15,7 @@ from rebooking.desk import presence
 from rebooking.desk.cards import ACTIONS, Card
 from rebooking.desk.views.base import ListFilters, frame, page_of, show, staff_page, waiting
 from rebooking.live import hints
+from rebooking.travel import names
 
 VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
 
@@ -28,8 +29,7 @@ class Filters(ListFilters):
 @staff_page
 def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, refusal = Filters(request.GET).read()
-    rules = policy.current()
-    tools = [name for name in rules.tools if not rules.is_free(name)]
+    tools = [name for rules in policy.every() for name in rules.tools if not rules.is_free(name)]
     context = {
         "filters": filters,
         "is_filtered": any(filters.get(name) for name in ("q", "tool", "queue", "page")),
@@ -100,7 +100,7 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
         found = found.filter(
             Q(subject__icontains=word)
             | Q(offer_id__icontains=word)
-            | Q(evidence__traveller__icontains=word)
+            | Q(evidence__spellings__icontains=names.search_term(word))
             | Q(evidence__route__icontains=word.replace("-", "–"))
             | Q(evidence__summary__icontains=word)
         )
@@ -111,7 +111,7 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
 def _queues(actor: Actor) -> list[str]:
     if not actor.has(Role.SUPERVISOR, Role.AUDITOR):
         return sorted(actor.queues)
-    rules = policy.current()
-    routed = [tool.queue for tool in rules.tools.values()]
-    routed += [threshold.queue for tool in rules.tools.values() for threshold in tool.thresholds]
-    return sorted({rules.queue, *filter(None, routed)})
+    tools = [tool for rules in policy.every() for tool in rules.tools.values()]
+    routed = [rules.queue for rules in policy.every()] + [tool.queue or "" for tool in tools]
+    routed += [threshold.queue or "" for tool in tools for threshold in tool.thresholds]
+    return sorted(set(routed) - {""})
