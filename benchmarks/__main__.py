@@ -11,10 +11,10 @@ from pathlib import Path
 
 import django
 
-from benchmarks.travel import scratch_database
+from benchmarks.rig import scratch_database
 
-PARTS = ["gated", "live", "parked", "pages", "start"]
-ALSO_ON_SQLITE = ["pages"]
+PARTS = ["gated", "live", "parked", "pages", "travel", "start"]
+ALSO_ON_SQLITE = ["pages", "travel"]
 
 
 def run(part):

@@ -1,5 +1,7 @@
 """One gated run (message, park, approve, purchase, reply) on PostgreSQL, beside the peers."""
 
+import os
+import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +20,8 @@ from tests.support.api import Api
 AT_ONCE = 16
 PEERS_PYTHON = ROOT / ".tools/peers/bin/python"
 OURS, LANGGRAPH = "agent-rebooking", "LangGraph"
+OURS_PINNED = f"{OURS}, kept on one core"
+UNTRACED = f"{OURS}, with no telemetry"
 
 
 @dataclass
@@ -25,6 +29,7 @@ class Contender:
     name: str
     process: object
     prefix: str = ""
+    rival: str = OURS
 
 
 def one(sql, *parameters):
@@ -116,13 +121,21 @@ class Track:
 METERS = ["cpu", "database cpu", "model calls", "statements", "commits"]
 
 
+def pinned(process):
+    core = str(min(os.sched_getaffinity(0)))
+    taskset = ["taskset", "--all-tasks", "--cpu-list", "--pid", core, str(process.pid)]
+    subprocess.run(taskset, check=True, stdout=subprocess.DEVNULL)
+    return process
+
+
 def side_by_side(rig, track, laps, runs):
     for extension in ("pg_stat_statements", "pg_walinspect"):
         one(f"CREATE EXTENSION IF NOT EXISTS {extension}")
-    langgraph, framework = (
+    langgraph, another, framework = (
         rig.uvicorn(f"benchmarks.peers.{name}:app", PEERS_PYTHON, **track.environment)
-        for name in ("with_langgraph", "with_agent_framework")
+        for name in ("with_langgraph", "with_langgraph", "with_agent_framework")
     )
+    untraced = {name: value for name, value in track.environment.items() if "OTEL" not in name}
     contenders = [
         Contender(OURS, rig.product(**track.environment)),
         Contender(LANGGRAPH, langgraph, "/plain"),
@@ -131,6 +144,9 @@ def side_by_side(rig, track, laps, runs):
         Contender("LangGraph, equal model calls, `exit`", langgraph, "/briefed-exit"),
         Contender("Agent Framework", framework, "/plain"),
         Contender("Agent Framework, equal model calls", framework, "/briefed"),
+        Contender(UNTRACED, rig.product(**untraced), rival=UNTRACED),
+        Contender(OURS_PINNED, pinned(rig.product(**track.environment)), rival=OURS_PINNED),
+        Contender("LangGraph, kept on one core", pinned(another), "/plain", OURS_PINNED),
     ]
     results = defaultdict(list)
     for number in range(laps + 1):
@@ -140,11 +156,12 @@ def side_by_side(rig, track, laps, runs):
                 results[contender.name].append(lap)
         one("ANALYZE")
 
-    ours = median(lap["rate"] for lap in results[OURS])
-    for name, timed in results.items():
+    for contender in contenders:
+        name, timed = contender.name, results[contender.name]
+        ours = median(lap["rate"] for lap in results[contender.rival])
         rates = sorted(lap["rate"] for lap in timed)
         each = {meter: median(lap[meter] for lap in timed) for meter in METERS}
-        ratio = "" if name == OURS else f"; we are at **{ours / median(rates):.2f}x**"
+        ratio = "" if name == contender.rival else f"; we are at **{ours / median(rates):.2f}x**"
         yield (
             f"Gated run, {AT_ONCE} at once: {name}",
             f"{median(rates):.1f} runs/s ({rates[0]:.1f} to {rates[-1]:.1f}){ratio}. Each: "
@@ -178,7 +195,7 @@ def slow_model(rig, track, seconds=60, a_second=10):
 
 def measure(laps=5, runs=160):
     with Rig() as rig:
-        track = Track(rig, 7 * (laps * runs + 2 * AT_ONCE) + 600)
+        track = Track(rig, 10 * (laps * runs + 2 * AT_ONCE) + 600)
         with Rig() as racers:
             yield from side_by_side(racers, track, laps, runs)
         yield from slow_model(rig, track)

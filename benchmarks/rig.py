@@ -7,13 +7,34 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from statistics import quantiles
+from urllib.parse import urlsplit
 
 import psutil
+import psycopg
+from django.db import connection
 
 ROOT = Path(__file__).parents[1]
+
+
+@contextmanager
+def scratch_database(folder):
+    os.environ.update(DATA_DIR=str(folder), DJANGO_SETTINGS_MODULE="rebooking.settings")
+    os.environ.update(DATABASE_URL="", SECRET_KEY="benchmark" * 2, AUDIT_KEY="benchmark" * 2)
+    if not (url := os.environ.get("TEST_DATABASE_URL")):
+        yield
+        return
+    name = f"benchmark_{os.getpid()}"
+    os.environ["DATABASE_URL"] = urlsplit(url)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield
+        finally:
+            connection.close()
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def free_port():
