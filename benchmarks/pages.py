@@ -207,7 +207,7 @@ def measure(pending=10_000, decided=30_000, entries=1_000_000):
     load(days=2, bookings=1000)
     users = history.reviewers(20)
     with Rig() as rig:
-        server = rig.product(APPROVAL_LIMIT=1, APPROVAL_TIMEOUT_SECONDS=86_400)
+        server = rig.product(APPROVAL_LIMIT=1, APPROVAL_TIMEOUT_SECONDS=3600)
         http = rig.enter_context(closing(Http(server.port)))
         tour = Tour(http)
         yield everything_else(tour, f"{database}, little data")
@@ -226,7 +226,7 @@ def measure(pending=10_000, decided=30_000, entries=1_000_000):
     history.settle()
 
     with Rig() as rig:
-        server = rig.product(APPROVAL_LIMIT=1, APPROVAL_TIMEOUT_SECONDS=86_400)
+        server = rig.product(APPROVAL_LIMIT=1, APPROVAL_TIMEOUT_SECONDS=3600)
         tour = Tour(rig.enter_context(closing(Http(server.port))))
         ways, queries = tour.time_main_pages(30)
         for name, target in TARGETS.items():

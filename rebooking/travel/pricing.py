@@ -112,11 +112,12 @@ def _unpriced(trip: Trip, offer_id: str, summary: str) -> Quote:
 def _evidence(trip: Trip, summary: str) -> Json:
     journey = trip.to_rebook or stays.journey_of(trip)
     flights = [leg.flight for leg in journey.remaining or journey.legs] if journey else []
+    route = f"{flights[0].origin}–{flights[-1].destination}" if flights else ""
     return {
         "summary": summary,
         "traveller": trip.booking.name,
-        "spellings": names.searchable(trip.booking.name),
-        "route": f"{flights[0].origin}–{flights[-1].destination}" if flights else "",
+        "route": route,
+        "search": " ".join(map(names.searchable, (trip.booking.name, route, summary))),
         "disruption": journey.disruption if journey else "",
         "current": [wording.booked_leg(flight) for flight in flights],
     }

@@ -100,9 +100,7 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
         found = found.filter(
             Q(subject__icontains=word)
             | Q(offer_id__icontains=word)
-            | Q(evidence__spellings__icontains=names.search_term(word))
-            | Q(evidence__route__icontains=word.replace("-", "–"))
-            | Q(evidence__summary__icontains=word)
+            | Q(evidence__search__icontains=names.search_term(word))
         )
     exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
     return found.filter(**exact).defer("result", "origin_trace", "requested_trace", "replaces")
