@@ -43,7 +43,7 @@ def abandon(work: Work) -> None:
     for call in work.transcript.open_calls:
         if approval := work.approvals.get(call.pk):
             may_have_run = approval.use == Use.STARTED and not _is_ours(work)
-            with work.commit(may_park=False):
+            with work.commit(is_giving_up=True):
                 if may_have_run:
                     _record(work, call, allowances.lose(approval.pk))
                 else:

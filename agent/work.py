@@ -43,18 +43,18 @@ class Work:
         self.approvals = {approval.call_id: approval for approval in stored}
 
     @contextmanager
-    def commit(self, *, may_park: bool = True) -> Iterator[None]:
+    def commit(self, *, is_giving_up: bool = False) -> Iterator[None]:
         """Write the block's changes and the transcript. If only waits are left, that parks."""
         with self._transaction():
             yield
             self.transcript.save()
             waits = [self.approvals.get(call.pk) for call in self.transcript.open_calls]
             pending = [approval for approval in waits if approval and approval.is_pending]
-            is_parked = may_park and bool(waits) and len(pending) == len(waits)
+            is_parked = not is_giving_up and bool(waits) and len(pending) == len(waits)
             if is_parked:
                 self._release(state=runs.waiting_state(*pending))
-            else:
-                self.lease.renew(lost_leases=0)
+            else:  # Giving up is no progress: after a crash, the next pass must give up too.
+                self.lease.renew(lost_leases=self.run.lost_leases if is_giving_up else 0)
         self.is_over = is_parked
 
     def park(self) -> None:

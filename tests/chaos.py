@@ -80,8 +80,8 @@ def test_servers_killed_at_random(demo, operator, reviewer, serve):
     assert accepted <= set(map(str, runs))
     assert approved <= {str(a.pk) for a in Approval.objects.filter(outcome="approved")}
     assert max(bought.values()) == 1
+    assert bought.total() == Counter(runs.values())["completed"]
     # A run that is killed three times in a row gives up, and hands its traveller to a person.
     for run in Run.objects.exclude(conversation__subject__in=Change.objects.values("booking")):
-        gave_up = Approval.objects.filter(run_id=run.pk, result="The run failed.").exists()
-        assert gave_up or run.error == str(KeptCrashing())
+        assert run.error == str(KeptCrashing())
         assert Case.objects.filter(subject=run.conversation.subject, closed_at=None).exists()

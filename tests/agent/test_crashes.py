@@ -102,6 +102,20 @@ def test_three_lost_leases_in_a_row_fail_the_run(parked, reviewer, clock, crashe
     check_rules()
 
 
+def test_a_run_killed_while_it_gives_up_still_fails(parked, reviewer, clock):
+    reviewer.approve(parked)
+
+    for boundary in (2, 2, 2, 4):
+        crash_at(boundary)
+        clock.shift(20)
+        sweeper.sweep()
+    assert Approval.objects.get().use == "failed"
+    drain()
+
+    assert (Run.objects.get().state, charges()) == ("failed", [])
+    check_rules()
+
+
 def test_the_sweeper_times_out_a_run_whose_pass_hung(parked, operator, reviewer, clock):
     reviewer.approve(parked)
     crash_at(4)
