@@ -59,9 +59,11 @@ def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) ->
     first = first_nights(trip).get(hotel.airport)
     if first is None:
         raise Unavailable(f"{hotel.name} is not at an airport on this journey.")
-    stay = Stay(hotel, nights_from(_start(trip, hotel.airport, first), count), trip.booking.rooms)
-    if taken := sorted(_booked_nights(trip).intersection(stay.nights)):
-        raise Unavailable(f"This booking already has a hotel for the night of {taken[0]}.")
+    taken = _booked_nights(trip)
+    nights = nights_from(_start(trip, hotel.airport, first, taken), count)
+    stay = Stay(hotel, nights, trip.booking.rooms)
+    if twice := taken.intersection(nights):
+        raise Unavailable(f"This booking already has a hotel for the night of {min(twice)}.")
     if stock.rooms_left(hotel, stay.nights, holder) < stay.rooms:
         raise Unavailable(f"{hotel.name} has too few rooms left.")
     return stay
@@ -70,7 +72,7 @@ def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) ->
 def available(trip: Trip, each: int = 2) -> list[Stay]:
     """The cheapest one-night stays at each airport, in the order of the journey."""
     taken, rooms = _booked_nights(trip), trip.booking.rooms
-    starts = {code: _start(trip, code, first) for code, first in first_nights(trip).items()}
+    starts = {code: _start(trip, code, first, taken) for code, first in first_nights(trip).items()}
     nights = {code: night for code, night in starts.items() if night not in taken}
     if not nights:
         return []
@@ -103,10 +105,10 @@ def leaves_on(trip: Trip, airport: str) -> date | None:
     return None
 
 
-def _start(trip: Trip, airport: str, first: date) -> date:
+def _start(trip: Trip, airport: str, first: date, taken: set[date]) -> date:
     """A wait that outlasts a stay goes on from its end."""
     waiting = nights_from(first, ((leaves_on(trip, airport) or first) - first).days)
-    return min(set(waiting) - _booked_nights(trip), default=first)
+    return min(set(waiting) - taken, default=first)
 
 
 def _booked_nights(trip: Trip) -> set[date]:
