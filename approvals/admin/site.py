@@ -4,11 +4,10 @@ from django.contrib import admin
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import transaction
 from django.http import HttpRequest
+from django.urls import reverse
 
-from approvals import audit
-from approvals.actors import Actor
+from approvals.admin.passwords import ChangePassword
 from approvals.models import AuditEntry, Role
 
 # All that the auditor's role opens, whatever permissions its holder has been left with.
@@ -50,11 +49,4 @@ class Site(admin.AdminSite):
         return [app for app in apps if app["models"]]
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if request.method != "POST":
-            return super().password_change(request, extra_context)
-        with transaction.atomic():
-            response = super().password_change(request, extra_context)
-            if response.status_code == 302:
-                actor = Actor.signed_in(request)
-                audit.record("password.changed", actor, data={"user": actor.user_id})
-        return response
+        return ChangePassword.as_view(success_url=reverse("admin:index"))(request)
