@@ -57,6 +57,9 @@ async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:
 
 
 def _cell(value: object) -> object:
-    if value is None or isinstance(value, int | float | Decimal):
+    if isinstance(value, Decimal):
+        # A spreadsheet with decimal commas would read 180.000 as thousands.
+        return cents if (cents := round(value, 2)) == value else value
+    if value is None or isinstance(value, int | float):
         return value
     return value.isoformat() if isinstance(value, date) else _FORMULA.sub("'", str(value))

@@ -1,8 +1,13 @@
+"""Airports from the published list, and those that the operator added to it."""
+
+import time
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
 import airportsdata
+
+from rebooking.travel.models import Airport
 
 # Whoever lands or is stranded before this hour needs the night that has already begun.
 NIGHT_ENDS = timedelta(hours=5)
@@ -10,6 +15,8 @@ NIGHT_ENDS = timedelta(hours=5)
 FORMER_CODES = {"FRU": "BSZ", "KIV": "RMO", "PBI": "DJT", "TSE": "NQZ"}
 # Travellers count Newark as New York, though the city codes no longer do.
 ALSO_IN_CITY = {"NYC": ["EWR"]}
+# How soon every process sees a correction to an added airport.
+REFRESH_SECONDS = 10
 
 
 @cache
@@ -27,9 +34,33 @@ def _cities() -> dict[str, tuple[str, frozenset[str]]]:
     return {code: (name, codes) for name, codes in cities for code in codes}
 
 
+def find(code: str) -> Airport:
+    """Raises `Airport.DoesNotExist`."""
+    if code in known():
+        return _published(code)
+    return _added(code, time.monotonic() // REFRESH_SECONDS)
+
+
 @cache
+def _published(code: str) -> Airport:
+    listed = known()[code]
+    return Airport(code=code, name=listed["name"], city=listed["city"], zone=listed["tz"])
+
+
+@lru_cache(maxsize=256)
+def _added(code: str, period: float) -> Airport:
+    return Airport.objects.get(pk=code)
+
+
+def forget_added() -> None:
+    _added.cache_clear()
+
+
 def zone(code: str) -> ZoneInfo:
-    return ZoneInfo(known()[code]["tz"])
+    return _zone_named(find(code).zone)
+
+
+_zone_named = cache(ZoneInfo)
 
 
 def local(moment: datetime, code: str) -> datetime:
@@ -41,7 +72,7 @@ def night_of(moment: datetime, code: str) -> date:
 
 
 def city(code: str) -> str:
-    return _cities()[code][0] if code in _cities() else known()[code]["city"] or code
+    return _cities()[code][0] if code in _cities() else find(code).city or code
 
 
 def same_city(code: str) -> frozenset[str]:

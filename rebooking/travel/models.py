@@ -1,7 +1,23 @@
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.money import DIGITS, PLACES
+
+
+class Airport(models.Model):
+    """One that the operator added, because the published list lacks it."""
+
+    code = models.CharField(primary_key=True, max_length=3, help_text="As in your files: SPR.")
+    name = models.CharField(max_length=200)
+    city = models.CharField(max_length=200)
+    zone = models.CharField("time zone", max_length=64)
+
+    class Meta:
+        verbose_name = "added airport"
+
+    def __str__(self) -> str:
+        return self.code
 
 
 class Flight(models.Model):
@@ -53,15 +69,46 @@ class Hotel(models.Model):
 
 
 class Booking(models.Model):
-    ref = models.CharField(primary_key=True, max_length=32, help_text="In capitals.")
+    """When its reference passes to another booking, it is retired under a key such as
+    `K7Q2ZD (earlier 1)`. References are looked up in capitals, so none can reach that key.
+    """
+
+    ref = models.CharField(primary_key=True, max_length=64, help_text="In capitals.")
     surname = models.CharField(max_length=200)
     given_name = models.CharField(max_length=200, blank=True)
     email = models.EmailField(blank=True)
     passengers = models.PositiveSmallIntegerField()
     cabin = models.CharField(max_length=20, blank=True, help_text="If not that of its flights.")
+    unseated = models.PositiveSmallIntegerField(
+        default=0, db_default=0, help_text="More passengers, who joined after it was rebooked here."
+    )
+    since = models.DateTimeField(null=True, help_text="When it took over a used reference.")
+    retired_at = models.DateTimeField(null=True, help_text="When its reference passed on.")
+    former_ref = models.CharField(max_length=32, blank=True, db_default="")
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["former_ref"], condition=Q(retired_at__isnull=False), name="retired"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.ref
+
+    @property
+    def is_erased(self) -> bool:
+        return not self.surname
+
+    def in_audit_log(self, prefix: str = "") -> Q:
+        """Its entries. They cannot be renamed, so time tells them from its reference's others."""
+        held: dict[str, object] = {"subject": self.former_ref or self.ref}
+        if self.since:
+            held["at__gte"] = self.since
+        if self.retired_at:
+            held["at__lt"] = self.retired_at
+        found = Q(**{prefix + name: value for name, value in held.items()})
+        return found | Q(**{f"{prefix}subject": self.ref}) if self.retired_at else found
 
     @property
     def name(self) -> str:

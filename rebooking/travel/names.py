@@ -9,6 +9,15 @@ def reference(text: str) -> str:
     return text.strip().upper()
 
 
+def as_issued(key: str) -> str:
+    """The airline's reference for a booking, even for one that is retired under another key."""
+    return key.partition(" ")[0]
+
+
+def retired_key(ref: str, number: int) -> str:
+    return f"{ref} (earlier {number})"
+
+
 def same_surname(typed: str, stored: str) -> bool:
     """Whatever the case, accents, spaces, hyphens or apostrophes."""
     return bool(_spellings(typed) & _spellings(stored))
