@@ -15,36 +15,61 @@ from approvals.quotes import Json, Quote
 from approvals.validation import storable
 
 NOTE_LENGTH = 2000
+NOT_FIRST = (
+    "Nothing was approved: yours is now the only approval that this still needs, so it would be "
+    "carried out. Approve again if you mean that."
+)
+NOT_FINAL = "Nothing was approved: this needs two people, and yours would only be the first."
 
 
-def approve(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+def approve(
+    approval_id: UUID,
+    *,
+    actor: Actor,
+    note: str = "",
+    final: bool | None = None,
+    seen: Json | None = None,
+) -> Approval:
+    """`final` is what the reviewer was promised: that this decides it, or is the first of two.
+
+    `seen`, here and below, is what their page showed, for the audit log.
+    """
     with _under_review(approval_id, actor, note) as approval:
-        if not approval.is_advice:
-            actor.check_ceiling(approval.amount, approval.currency)
-        elif approval.kind == Kind.QUESTION and not note.strip():
+        actor.check_within_ceiling(approval)
+        if approval.kind == Kind.QUESTION and not note.strip():
             raise Invalid("A question needs an answer: write it as the note.")
         if approval.first_approved_by_id == actor.user_id:
             raise Conflict("You have already approved this. It needs a second person.")
-        if approval.needs_two and approval.first_approved_by_id is None:
+        if final is not None and final == approval.awaits_first_approval:
+            raise Conflict(NOT_FINAL if final else NOT_FIRST)
+        if approval.awaits_first_approval:
             approval.first_approved_by_id = actor.user_id
             approval.save(update_fields=["first_approved_by"])
-            lifecycle.announce(approval, "approval.first_approved", actor, note)
+            lifecycle.announce(approval, "approval.first_approved", actor, note, seen)
         else:
-            lifecycle.close(approval, Outcome.APPROVED, actor, note)
+            lifecycle.close(approval, Outcome.APPROVED, actor, note, seen)
         return approval
 
 
-def reject(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+def reject(
+    approval_id: UUID, *, actor: Actor, note: str = "", seen: Json | None = None
+) -> Approval:
     with _under_review(approval_id, actor, note) as approval:
         if not approval.is_advice:
             approval.budget.frozen = True
             approval.budget.save(update_fields=["frozen"])
-        lifecycle.close(approval, Outcome.REJECTED, actor, note)
+        lifecycle.close(approval, Outcome.REJECTED, actor, note, seen)
         return approval
 
 
 def edit(
-    approval_id: UUID, arguments: Json, quote: Quote, *, actor: Actor, note: str = ""
+    approval_id: UUID,
+    arguments: Json,
+    quote: Quote,
+    *,
+    actor: Actor,
+    note: str = "",
+    seen: Json | None = None,
 ) -> Approval:
     """Close the request as `modified`, and return the new one, which needs its own decision."""
     with _under_review(approval_id, actor, note) as approval:
@@ -52,11 +77,13 @@ def edit(
             raise Invalid(f"An edit must stay with {approval.subject}.")
         if arguments == approval.arguments:
             raise Invalid("These are the arguments that the request already has.")
-        lifecycle.close(approval, Outcome.MODIFIED, actor, note)
+        lifecycle.close(approval, Outcome.MODIFIED, actor, note, seen)
         return gate.revise(approval, arguments, quote, "edited", actor)
 
 
-def extend(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+def extend(
+    approval_id: UUID, *, actor: Actor, note: str = "", seen: Json | None = None
+) -> Approval:
     """Add the policy's deadline once more, but never past the offer's last moment."""
     with _under_review(approval_id, actor, note) as approval:
         rules = policy.of(approval.agent)
@@ -71,7 +98,7 @@ def extend(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
         approval.expires_at = later
         approval.extensions += 1
         approval.save(update_fields=["expires_at", "extensions"])
-        lifecycle.announce(approval, "approval.extended", actor, note)
+        lifecycle.announce(approval, "approval.extended", actor, note, seen)
         return approval
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals import audit, controls, cursors, signals, statements, telemetry
 from approvals.actors import Actor
 from approvals.models import Approval, Budget, Kind, Outcome, Use
+from approvals.quotes import Json
 
 
 def lock(approval_id: UUID) -> Approval:
@@ -53,12 +54,21 @@ def _approval(approval_id: UUID) -> QuerySet[Approval]:
     return Approval.objects.filter(pk=approval_id)
 
 
-def announce(approval: Approval, action: str, actor: Actor, note: str = "", **data: object) -> None:
+def announce(
+    approval: Approval,
+    action: str,
+    actor: Actor,
+    note: str = "",
+    seen: Json | None = None,
+    **data: object,
+) -> None:
     audit.record(action, actor, approval, note=note, data=data)
     signals.changed.send(Approval, approval=approval, action=action, actor=actor)
 
 
-def close(approval: Approval, outcome: Outcome, actor: Actor, note: str = "") -> None:
+def close(
+    approval: Approval, outcome: Outcome, actor: Actor, note: str = "", seen: Json | None = None
+) -> None:
     """End a wait."""
     approval.outcome = outcome
     approval.decided_at = timezone.now()
@@ -69,7 +79,7 @@ def close(approval: Approval, outcome: Outcome, actor: Actor, note: str = "") ->
         signals.released.send(Approval, approval=approval)
     if approval.kind != Kind.CONSENT:
         telemetry.decided(approval)
-    announce(approval, f"approval.{outcome}", actor, note)
+    announce(approval, f"approval.{outcome}", actor, note, seen)
 
 
 def give_up(approval: Approval, why: str, actor: Actor, action: str = "call.failed") -> None:

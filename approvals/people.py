@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from dataclasses import replace
 
 from django.contrib.auth.models import User
@@ -9,9 +10,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit, statements
+from approvals import audit, policy, statements
 from approvals.actors import Actor
-from approvals.models import Member, Token
+from approvals.errors import Invalid
+from approvals.models import Member, Role, Token
 
 
 def record_account(
@@ -27,17 +29,43 @@ def record_account(
 @transaction.atomic
 def save_rights(member: Member, *, actor: Actor) -> None:
     member.save()
-    rights = {"roles": member.roles, "queues": member.queues, "ceiling": member.ceiling}
+    rights = {"roles": member.roles, "queues": member.queues, "ceilings": member.ceilings}
     audit.record("member.changed", actor, data={"user": member.pk, **rights})
 
 
 @transaction.atomic
-def issue_token(member: Member, role: str, *, actor: Actor) -> str:
+def issue_token(member: Member, role: str, *, actor: Actor, agents: Iterable[str] = ()) -> str:
     """A new token's secret, which cannot be read back later."""
     secret = f"rbk_{secrets.token_urlsafe(32)}"
-    token = Token.objects.create(member=member, role=role, digest=_digest(secret))
-    audit.record("token.issued", actor, data={"user": member.pk, "token": token.pk, "role": role})
+    terms = {"role": role, "agents": agents_named(agents, member)}
+    token = Token.objects.create(member=member, digest=_digest(secret), **terms)
+    audit.record("token.issued", actor, data={"user": member.pk, "token": token.pk, **terms})
     return secret
+
+
+def agents_named(names: Iterable[str], member: Member) -> list[str]:
+    """The agents that these names mean, for a token of `member`'s.
+
+    A gate client may be named without its prefix, and a user's own needs no declaration.
+    """
+    known, agents = policy.by_agent().keys(), set()
+    for name in names:
+        meant = known & {name, policy.CLIENT + name}
+        if not meant and name.removeprefix(policy.CLIENT) == member.user.username:
+            meant = {policy.CLIENT + member.user.username}
+        if not meant:
+            raise Invalid(
+                f"There is no agent or gate client {name}. There are: {', '.join(known)}."
+            )
+        agents |= meant
+    return sorted(agents)
+
+
+def unstaffed_queues() -> list[str]:
+    """The queues that a policy sends requests to, and that no active reviewer has."""
+    active = Member.objects.filter(user__is_active=True).values_list("roles", "queues")
+    staffed = {queue for roles, queues in active if Role.REVIEWER in roles for queue in queues}
+    return sorted({queue for rules in policy.every() for queue in rules.queues} - staffed)
 
 
 @transaction.atomic
@@ -50,7 +78,8 @@ def bearer_of(secret: str) -> Actor | None:
     """Whom a token stands for, as long as they are active and still have its role."""
     for token in _live_tokens(_digest(secret)):
         if token.role in token.member.roles:
-            return replace(Actor.member(token.member), roles=frozenset({token.role}))
+            roles, agents = frozenset({token.role}), frozenset(token.agents)
+            return replace(Actor.member(token.member), roles=roles, agents=agents)
     return None
 
 

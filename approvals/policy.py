@@ -84,6 +84,14 @@ class Policy(Section):
     def tool(self, name: str) -> ToolPolicy:
         return self.tools.get(name, UNLISTED)
 
+    @property
+    def queues(self) -> set[str]:
+        """Every queue that it can send a request to."""
+        tools = self.tools.values()
+        named = [tool.queue for tool in tools]
+        named += [threshold.queue for tool in tools for threshold in tool.thresholds]
+        return {self.queue, *filter(None, named)}
+
     def is_free(self, name: str) -> bool:
         """Whether a call needs no allowance at all."""
         tool = self.tool(name)
@@ -123,6 +131,10 @@ def is_packaged(agent: str) -> bool:
 def of(agent: str) -> Policy:
     """An agent that has none gets one that mentions nothing, so that a person sees every call."""
     return current() if is_packaged(agent) else declared.get(agent) or Policy()
+
+
+def by_agent() -> dict[str, Policy]:
+    return {**dict.fromkeys(settings.AGENTS, current()), **declared}
 
 
 def every() -> list[Policy]:

@@ -1,10 +1,11 @@
-"""Opening a conversation with any of this site's agents."""
+"""Opening a conversation with any of this site's agents, and who may read one."""
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from agent import spec
-from agent.models import Conversation
+from agent.models import Conversation, Run
 from approvals import statements
+from approvals.actors import STAFF, Actor
 from approvals.errors import Conflict, Invalid
 from rebooking.travel import AGENT, names
 from rebooking.travel.models import Booking
@@ -15,6 +16,17 @@ def new(agent: str, client_id: int | None) -> Conversation:
     if agent not in spec.names():
         raise Invalid(f"There is no such agent. There are: {', '.join(spec.names())}.")
     return Conversation(agent=agent, client_id=client_id)
+
+
+def visible_runs(actor: Actor) -> QuerySet[Run]:
+    """A client's own. A reviewer reads a conversation only beside a request of theirs."""
+    runs = Run.objects.filter(actor.reached("conversation__agent"))
+    if not actor.has(*STAFF):
+        return runs.filter(conversation__client=actor.user_id)
+    if actor.has_every_queue:
+        return runs
+    siblings = Run.objects.filter(conversation=OuterRef(OuterRef("conversation")))
+    return runs.filter(Exists(actor.visible().filter(run_id__in=siblings.values("pk"))))
 
 
 def check_agent(conversation: Conversation, agent: str | None) -> None:

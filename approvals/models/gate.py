@@ -64,6 +64,11 @@ class Control(models.Model):
     """A supervisor's pause, or their timed change to the limit, the deadline and the cap."""
 
     pauses = models.BooleanField(default=False)
+    agent = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="Whose limit or deadline it sets. Empty means the packaged agent's.",
+    )
     limit = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
     deadline_seconds = models.FloatField(null=True)
     cap = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
@@ -186,6 +191,11 @@ class Approval(models.Model):
     @property
     def is_advice(self) -> bool:
         return self.kind in ADVICE
+
+    @property
+    def awaits_first_approval(self) -> bool:
+        """Two people must approve it, and neither has."""
+        return self.needs_two and self.first_approved_by_id is None
 
     @property
     def is_usable(self) -> bool:

@@ -1,8 +1,9 @@
+from decimal import Decimal
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from approvals.money import DIGITS, PLACES
 from approvals.policy import DEFAULT_QUEUE
 
 
@@ -25,13 +26,16 @@ class Member(models.Model):
     )
     roles = models.JSONField(default=list, blank=True)
     queues = models.JSONField(default=default_queues, blank=True)
-    ceiling = models.DecimalField(
-        max_digits=DIGITS,
-        decimal_places=PLACES,
-        null=True,
+    ceilings = models.JSONField(
+        default=dict,
         blank=True,
-        help_text="The most that they may approve at once. Empty means no ceiling.",
+        help_text="The most that they may approve at once, in each currency. "
+        "Empty means no ceiling.",
     )
+
+    @property
+    def ceiling(self) -> Decimal | None:
+        return next(map(Decimal, self.ceilings.values()), None)
 
     def __str__(self) -> str:
         return str(self.user)
@@ -42,6 +46,9 @@ class Token(models.Model):
 
     member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
     role = models.CharField(max_length=20, choices=Role)
+    agents = models.JSONField(
+        default=list, blank=True, help_text="The agents that it reaches. Empty means all."
+    )
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True, blank=True)

@@ -78,6 +78,6 @@ def test_issue_token_prints_a_working_token_that_is_not_stored():
 
     secret = issued.stdout.splitlines()[-1]
     actor = people.bearer_of(secret)
-    assert (actor.roles, actor.ceiling) == ({"reviewer"}, 700)
+    assert (actor.roles, actor.ceilings) == ({"reviewer"}, {"USD": 700})
     assert secret not in str(Token.objects.values().get())
     assert not User.objects.get().has_usable_password()

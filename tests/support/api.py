@@ -3,7 +3,7 @@ import json
 from django.contrib.auth.models import User
 from django.test import Client
 
-from approvals import people
+from approvals import ceilings, people
 from approvals.actors import COMMAND, Actor
 from approvals.models import Member
 
@@ -11,14 +11,16 @@ from approvals.models import Member
 class Api:
     """A user with a token, calling the API in this process."""
 
-    def __init__(self, name, role, **rights):
+    def __init__(self, name, role, agents=(), ceiling=None, **rights):
         self.user, _ = User.objects.get_or_create(username=name)
         self.member = Member.objects.filter(user=self.user).first() or Member(user=self.user)
         self.member.roles = sorted({*self.member.roles, role})
+        if ceiling is not None:
+            rights["ceilings"] = ceilings.parse(str(ceiling))
         for right, value in rights.items():
             setattr(self.member, right, value)
         self.member.save()
-        self.token = people.issue_token(self.member, role, actor=COMMAND)
+        self.token = people.issue_token(self.member, role, actor=COMMAND, agents=agents)
         self.headers = {"Authorization": f"Bearer {self.token}"}
 
     @property

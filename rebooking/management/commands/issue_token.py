@@ -8,17 +8,16 @@ from django.core.management import CommandError
 from django.db import transaction
 from pydantic import BaseModel, ValidationError
 
-from approvals import people
+from approvals import ceilings, people
 from approvals.actors import COMMAND
+from approvals.errors import Invalid
 from approvals.models import Member, Role
-from approvals.money import Amount
 from approvals.policy import Queue
 from approvals.validation import describe
 from rebooking.management.base import DatabaseCommand
 
 
 class Rights(BaseModel):
-    ceiling: Amount | None
     queues: list[Queue] | None
 
 
@@ -28,7 +27,21 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user")
         parser.add_argument("--role", required=True, choices=Role.values)
-        parser.add_argument("--ceiling", metavar="AMOUNT", help="The most that they may approve.")
+        parser.add_argument(
+            "--agent",
+            action="append",
+            default=[],
+            dest="agents",
+            metavar="NAME",
+            help="The agent or gate client that the token is for. May be repeated. Default: all.",
+        )
+        parser.add_argument(
+            "--ceiling",
+            action="append",
+            dest="ceilings",
+            metavar="AMOUNT",
+            help="The most that they may approve: 700, or 500EUR. Repeat it for each currency.",
+        )
         parser.add_argument("--queue", action="append", dest="queues", help="May be repeated.")
 
     @transaction.atomic
@@ -48,8 +61,12 @@ class Command(DatabaseCommand):
 
         member = Member.objects.filter(user=account).first() or Member(user=account)
         member.roles = sorted({*member.roles, role})
-        for name, value in rights.model_dump(exclude_none=True).items():
-            setattr(member, name, value)
-        people.save_rights(member, actor=COMMAND)
-        secret = people.issue_token(member, role, actor=COMMAND)
+        member.queues = rights.queues or member.queues
+        try:
+            if options["ceilings"]:
+                member.ceilings = ceilings.parse(", ".join(options["ceilings"]))
+            people.save_rights(member, actor=COMMAND)
+            secret = people.issue_token(member, role, actor=COMMAND, agents=options["agents"])
+        except Invalid as error:
+            raise CommandError(str(error)) from None
         self.stdout.write(f"A {role} token for {user}. It is not shown again.\n{secret}")
