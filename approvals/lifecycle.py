@@ -62,7 +62,7 @@ def announce(
     seen: Json | None = None,
     **data: object,
 ) -> None:
-    audit.record(action, actor, approval, note=note, data=data)
+    audit.record(action, actor, approval, note=note, data={**data, "seen": seen} if seen else data)
     signals.changed.send(Approval, approval=approval, action=action, actor=actor)
 
 

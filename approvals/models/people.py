@@ -33,12 +33,12 @@ class Member(models.Model):
         "Empty means no ceiling.",
     )
 
+    def __str__(self) -> str:
+        return str(self.user)
+
     @property
     def ceiling(self) -> Decimal | None:
         return next(map(Decimal, self.ceilings.values()), None)
-
-    def __str__(self) -> str:
-        return str(self.user)
 
 
 class Token(models.Model):
