@@ -2,17 +2,25 @@
 
 import hmac
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from uuid import UUID
 
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
-from approvals import statements
+from approvals import policy, statements
 from approvals.actors import Actor
 from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.money import PLACES
 from approvals.validation import storable
+
+ERASABLE = ("subject", "arguments", "facts", "reason", "seen")
+"""The values that can name somebody. The entry holds only a digest of them."""
+
+VERDICTS = ("approval.allowed", "approval.requested", "consent.requested")
+"""The entries that hold an approval's call. Its later ones share that, and save a statement."""
 
 
 def record(
@@ -20,33 +28,64 @@ def record(
     actor: Actor,
     approval: Approval | None = None,
     *,
+    agent: str = "",
     subject: str = "",
     run_id: UUID | None = None,
     note: str = "",
+    seen: object = None,
     data: Mapping[str, object] | None = None,
 ) -> AuditEntry:
-    """Call inside the transaction of the change. `data` is kept for ever, so it names nobody."""
-    entry = AuditEntry(
-        action=action, actor=actor.kind, user_id=actor.user_id, subject=subject, run_id=run_id
-    )
-    figures = {}
-    if approval:
-        entry.approval_id = approval.pk
-        for name in ("run_id", "subject", "tool", "outcome", "amount", "currency", "trace_id"):
-            setattr(entry, name, getattr(approval, name))
-        for name in ("arguments", "facts", "rule", "reason", "limit", "queue", "expires_at"):
-            figures[name] = getattr(approval, name)
-    entry.data = json.dumps({**figures, **(data or {})}, cls=DjangoJSONEncoder)
+    """Call inside the transaction of the change. `seen` is JSON of what a reviewer had on screen.
 
+    An agent's `subject` comes with its `agent`. Apart from the `ERASABLE` keys, `data` is kept for
+    ever, so it names nobody.
+    """
+    entry = AuditEntry(action=action, actor=actor.kind, user_id=actor.user_id, run_id=run_id)
     detail = AuditDetail(note=note, address=actor.address, user_agent=storable(actor.user_agent))
-    if detail.note or detail.address or detail.user_agent:
-        entry.detail_digest = detail_digest(entry, detail)
+    figures: dict[str, object] = {}
+    if approval:
+        agent, subject, entry.approval_id = approval.agent, approval.subject, approval.pk
+        for name in ("run_id", "tool", "outcome", "amount", "currency", "trace_id"):
+            setattr(entry, name, getattr(approval, name))
+        call = ("arguments", "facts", "reason") if action in VERDICTS else ()
+        for name in (*call, "rule", "limit", "queue", "expires_at"):
+            figures[name] = getattr(approval, name)
+    else:
+        detail.agent, detail.subject = agent, subject
+    if not agent or policy.is_packaged(agent):
+        entry.subject = subject  # One of our own references. Anyone else's may be a name.
+    elif action in VERDICTS or not approval:
+        figures["subject"] = subject
+
+    figures |= {"seen": seen, **(data or {})}
+    values = {name: value for name in ERASABLE if (value := figures.pop(name, None)) is not None}
+    detail.values = json.dumps(values, cls=DjangoJSONEncoder) if values else ""
+    entry.data = json.dumps(figures, cls=DjangoJSONEncoder)
+    entry.detail_digest = detail_digest(entry, detail)
     entry.signature = signature(entry)
     statements.insert(entry)
-    if entry.detail_digest:
+    if entry.detail_digest or detail.subject:
         detail.entry = entry
         statements.insert(detail)
     return entry
+
+
+def about(subjects: Collection[str], agent: str | None = None) -> QuerySet[AuditEntry]:
+    """The entries of these subjects: one agent's, or else anyone's."""
+    approvals = Approval.objects.filter(subject__in=subjects)
+    details = AuditDetail.objects.filter(subject__in=subjects)
+    if agent is not None:
+        # Early entries do not say whose subject theirs is.
+        approvals, details = approvals.filter(agent=agent), details.filter(agent__in=(agent, ""))
+    of_approvals = AuditEntry.objects.filter(approval_id__in=approvals.values("pk"))
+    # A union, because with OR PostgreSQL would read the whole log.
+    return AuditEntry.objects.filter(pk__in=of_approvals.values("pk").union(details.values("pk")))
+
+
+def current_subject() -> Coalesce:
+    """An expression for what an entry's subject is called now."""
+    approval = Approval.objects.filter(pk=OuterRef("approval_id"))
+    return Coalesce(Subquery(approval.values("subject")), "detail__subject", "subject")
 
 
 def signature(entry: AuditEntry) -> str:
@@ -58,7 +97,10 @@ def signature(entry: AuditEntry) -> str:
 
 
 def detail_digest(entry: AuditEntry, detail: AuditDetail) -> str:
-    return sign("detail", entry.nonce, detail.note, detail.address, detail.user_agent)
+    parts = [detail.note, detail.address, detail.user_agent]
+    if detail.values:
+        parts.append(detail.values)
+    return sign("detail", entry.nonce, *parts) if any(parts) else ""
 
 
 def sign(*parts: object) -> str:

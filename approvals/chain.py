@@ -125,7 +125,7 @@ def entry_faults(entry: AuditEntry) -> Iterator[str]:
     elif (detail := getattr(entry, "detail", None)) and (
         entry.detail_digest != audit.detail_digest(entry, detail)
     ):
-        yield f"The note, address or user agent of entry {entry.pk} was changed."
+        yield f"The erasable detail of entry {entry.pk} was changed."
 
 
 def _seal_faults(seal: AuditSeal, previous: AuditSeal, signatures: dict[int, str]) -> Iterator[str]:

@@ -30,7 +30,7 @@ class AuditEntry(models.Model):
     amount = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
     currency = models.CharField(max_length=3, blank=True)
     # Text and not a JSON column, which would rewrite the very bytes that were signed.
-    data = models.TextField(help_text="JSON: the exact arguments and the figures shown.")
+    data = models.TextField(help_text="JSON: the figures, which name nobody.")
     trace_id = models.CharField(max_length=32, blank=True)
     detail_digest = models.CharField(max_length=64, blank=True)
     signature = models.CharField(max_length=64)
@@ -62,6 +62,11 @@ class AuditDetail(models.Model):
     note = models.TextField(blank=True)
     address = models.CharField(max_length=64, blank=True)
     user_agent = models.TextField(blank=True)
+    values = models.TextField(blank=True, help_text="JSON: the call, and what a reviewer saw.")
+
+    # Whose entry it is, when no approval says so. Not signed, because a subject can be renamed.
+    agent = models.CharField(max_length=100, blank=True)
+    subject = models.CharField(max_length=200, blank=True, db_index=True)
 
     def __str__(self) -> str:
         return f"detail of entry {self.pk}"

@@ -13,6 +13,7 @@ from django.db.models import Max
 
 from agent import portal
 from agent.models import Run
+from approvals import audit
 from approvals.models import Approval, AuditEntry
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,9 @@ class AuditWatch:
         seen, latest = self._seen, AuditEntry.objects.aggregate(pk=Max("pk"))["pk"] or 0
         if seen is not None and latest > seen:
             new = AuditEntry.objects.filter(pk__range=(seen + 1, latest))
-            subjects = set(new.values_list("subject", flat=True).distinct()[:MANY_SUBJECTS])
+            subjects = set(
+                new.values_list(audit.current_subject(), flat=True).distinct()[:MANY_SUBJECTS]
+            )
             is_general = "" in subjects or len(subjects) == MANY_SUBJECTS
             _publish({EVERYONE} if is_general else {DESK, QUEUE, *map(group_of, subjects)})
         self._seen = latest

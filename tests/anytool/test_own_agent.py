@@ -8,8 +8,8 @@ from functools import partial
 import httpx
 import pytest
 
-from approvals import chain
-from approvals.models import Approval, AuditEntry, Budget
+from approvals import audit, chain
+from approvals.models import Approval, Budget
 from rebooking import sweeper
 from rebooking.desk.models import Cause
 from tests.support import manual
@@ -68,7 +68,7 @@ def test_an_approved_call_is_claimed_once_and_reported(program, reviewer):
     assert not any("Retry-After" in claim for claim in claims)
     assert [report.status_code for report in reports] == [200, 200, 409]
     assert (row(asked).use, row(asked).charged) == ("done", 600)
-    actions = AuditEntry.objects.filter(subject="INV-1").order_by("pk")
+    actions = audit.about(["INV-1"]).order_by("pk")
     assert [entry.action for entry in actions] == [
         "approval.requested",
         "approval.approved",

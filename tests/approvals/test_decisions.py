@@ -45,7 +45,8 @@ def test_a_decision_is_audited_with_who_what_and_where_from(parked, reviewer):
 
     entry = AuditEntry.objects.get(action="approval.approved")
     assert (entry.user, entry.tool, entry.amount) == (reviewer.user, "rebook", 620)
-    assert json.loads(entry.data)["arguments"] == {"booking_ref": "BK-1002", "flight_id": "FL-301"}
+    asked = json.loads(AuditEntry.objects.get(action="approval.requested").detail.values)
+    assert asked["arguments"] == {"booking_ref": "BK-1002", "flight_id": "FL-301"}
     detail = entry.detail
     assert (detail.note, detail.address, detail.user_agent) == (
         body["note"],

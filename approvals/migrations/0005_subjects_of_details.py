@@ -1,0 +1,22 @@
+from django.db import migrations
+
+LOOSE = "FROM approvals_auditentry WHERE approval_id IS NULL AND subject <> ''"
+
+
+class Migration(migrations.Migration):
+    """An entry that has a subject and no approval is found through its detail."""
+
+    dependencies = [("approvals", "0004_erasable_values")]
+
+    operations = [
+        migrations.RunSQL(
+            [
+                "UPDATE approvals_auditdetail SET subject = loose.subject "
+                f"FROM (SELECT id, subject {LOOSE}) AS loose WHERE entry_id = loose.id",
+                "INSERT INTO approvals_auditdetail "
+                '(entry_id, note, address, user_agent, "values", agent, subject) '
+                f"SELECT id, '', '', '', '', '', subject {LOOSE} AND detail_digest = ''",
+            ],
+            migrations.RunSQL.noop,
+        )
+    ]
