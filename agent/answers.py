@@ -1,4 +1,4 @@
-"""Telling a plain yes or no from everything else."""
+"""Telling a plain yes, no or cancel from everything else."""
 
 import re
 
@@ -12,6 +12,11 @@ _NO = (
     r"no|nope|nah|n|cancel|cancel (?:it|that)|stop|never ?mind|not now|not yet|forget it"
     r"|(?:don't|dont|do not)(?: (?:book|do) (?:it|that))?"
 )
+_CANCEL = (
+    r"(?:i (?:want|need|would like) to )?(?:cancel|withdraw|undo|stop)"
+    r"(?: (?:it|that|this|(?:the|my|this|that) request))?"
+    r"|(?:don't|dont|do not) book(?: (?:it|that|this))?"
+)
 
 
 def is_yes(text: str) -> bool:
@@ -20,6 +25,13 @@ def is_yes(text: str) -> bool:
 
 def is_no(text: str) -> bool:
     return _is_only(_NO, text)
+
+
+def calls_off(text: str) -> bool:
+    """Some part of it plainly says to cancel, and the rest sets no condition and asks nothing."""
+    if re.search(r"(?i)\?|\b(?:if|unless|otherwise|or)\b", text):
+        return False
+    return any(_is_only(_CANCEL, part) for part in re.split(r"(?i)[.,!;\n]|(?=\bplease )", text))
 
 
 def _is_only(phrases: str, text: str) -> bool:

@@ -1,4 +1,7 @@
-"""A traveller may type instead of confirming a card. Only a plain yes is consent."""
+"""A traveller may type instead of confirming a card. Only a plain yes is consent.
+
+After that, a plain "cancel" takes the request back for as long as its purchase has not started.
+"""
 
 from contextlib import suppress
 
@@ -6,7 +9,7 @@ from agent import answers
 from agent.models import Message, Status, ToolCall
 from agent.prompts import SET_ASIDE
 from agent.work import Work
-from approvals import decisions
+from approvals import decisions, lifecycle
 from approvals.actors import TRAVELLER
 from approvals.errors import Refusal
 from approvals.models import Approval, Kind
@@ -19,13 +22,28 @@ def settle(work: Work) -> None:
         for call in work.transcript.open_calls
         if (approval := work.approvals.get(call.pk)) and (said := _replies(work, call, approval))
     ]
-    if not typed:
+    called_off = [call for call in work.transcript.open_calls if _is_called_off(work, call)]
+    if not (typed or called_off):
         return
     with work.commit():
+        for call in called_off:
+            approval = lifecycle.lock(work.approvals[call.pk].pk)
+            if approval.is_pending or approval.is_usable:
+                lifecycle.withdraw(approval, "The traveller wrote to cancel it.", TRAVELLER)
         for call, approval, said in typed:
             with suppress(Refusal):  # A button or the deadline came first, and that stands.
                 _apply(work, call, approval, [message.text for message in said])
         work.load_approvals()
+
+
+def _is_called_off(work: Work, call: ToolCall) -> bool:
+    approval = work.approvals.get(call.pk)
+    if not (approval and approval.kind == Kind.REVIEW):
+        return False
+    said = work.transcript.written_after(call)
+    return (approval.is_pending or approval.is_usable) and any(
+        answers.calls_off(message.text) for message in said
+    )
 
 
 def _replies(work: Work, call: ToolCall, approval: Approval) -> list[Message]:

@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agent import admission, dispatch, leases
+from agent import admission, answers, dispatch, leases
 from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
 from agent.prompts import Proposal
 from agent.signals import run_changed
@@ -82,8 +82,8 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
     elif run.lease:
         # The pass has read the transcript already. A parked run will read it when it wakes.
         Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
-    elif run.state == State.AWAITING_TRAVELLER:
-        wake(run.pk)  # The message is their answer to the card.
+    elif run.state == State.AWAITING_TRAVELLER or answers.calls_off(message.text):
+        wake(run.pk)  # The message answers the card, or takes back the request.
 
     message.conversation, message.run = conversation, run
     statements.insert(message)
@@ -97,6 +97,18 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
         )
     run_changed.send(Run, run=run)
     return run
+
+
+def keep_for_staff(conversation: Conversation, text: str, *, key: str) -> None:
+    """Store a traveller's message to a person. It has no run, so no pass reads it."""
+    _check(text)
+    conversation.messages.create(
+        speaker=Speaker.TRAVELLER, text=text, key=_scoped(key, conversation)
+    )
+
+
+def was_sent(conversation: Conversation, key: str) -> bool:
+    return Message.objects.exclude(key="").filter(key=_scoped(key, conversation)).exists()
 
 
 def _tie(conversation: Conversation, subject: str) -> bool:

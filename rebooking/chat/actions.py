@@ -14,7 +14,9 @@ from approvals.errors import Conflict
 from approvals.models import Approval
 from rebooking.chat import cards
 from rebooking.chat.throttle import too_many
+from rebooking.desk import replies
 from rebooking.travel import AGENT
+from rebooking.travel.models import Booking
 
 MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}
 
@@ -28,7 +30,10 @@ def conversation_of(ref: str) -> Conversation:
     if found := conversations(ref).order_by("created_at").first():
         return found
     fields = {"agent": AGENT, "subject": ref, "asks_consent": True}
-    return Conversation.objects.get_or_create(pk=uuid5(NAMESPACE_URL, ref), defaults=fields)[0]
+    # An earlier booking with the same reference keeps its own chat.
+    since = Booking.objects.filter(pk=ref).values_list("since", flat=True).first()
+    chat_id = uuid5(NAMESPACE_URL, f"{ref}{since or ''}")
+    return Conversation.objects.get_or_create(pk=chat_id, defaults=fields)[0]
 
 
 def requests(ref: str) -> QuerySet[Approval]:
@@ -45,9 +50,17 @@ def request_of(ref: str, approval_id: UUID) -> Approval:
 @transaction.atomic
 def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: str = "") -> None:
     """`after` is the traveller's last message on their page, which tells a retry from a repeat."""
-    conversation = conversation_of(ref)
-    runs.send(conversation, text, key=f"{after} {shown} {text}", preset=preset, shown=shown)
-    # Sending locked the conversation, so this count is exact. A refusal undoes the message.
+    locked = Conversation.objects.select_for_update(no_key=True)
+    conversation, key = locked.get(pk=conversation_of(ref).pk), f"{after} {shown} {text}"
+    if runs.was_sent(conversation, key):
+        return
+    if not preset and replies.receive(conversation):
+        runs.keep_for_staff(conversation, text, key=key)
+    else:
+        runs.send(conversation, text, key=key, preset=preset, shown=shown)
+    if preset:
+        replies.stop_awaiting(ref)
+    # The conversation is locked, so this count is exact. A refusal undoes the message.
     now = timezone.now()
     sent = conversation.messages.filter(speaker=Speaker.TRAVELLER, at__gt=now - max(MESSAGE_LIMITS))
     times = list(sent.order_by("-at").values_list("at", flat=True))

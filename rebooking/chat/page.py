@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 from pydantic import TypeAdapter, ValidationError
@@ -121,11 +122,29 @@ class Page:
             return None
         return cards.on_offer(self.trip, self._wishes())
 
-    @cached_property
+    @property
     def case(self) -> Cause | None:
         """Why a person owes the traveller an answer."""
-        causes = Cause.objects.filter(case__agent=AGENT, case__key=self._ref, case__closed_at=None)
-        return causes.exclude(why=Why.AFTERWARDS).select_related("case").last()
+        owed = [c for c in self._causes if not c.case.closed_at and c.why != Why.AFTERWARDS]
+        return owed[-1] if owed else None
+
+    @property
+    def is_with_staff(self) -> bool:
+        return any(cause.case.has_chat for cause in self._causes)
+
+    @cached_property
+    def _causes(self) -> list[Cause]:
+        current = Q(case__closed_at=None) | Q(case__has_chat=True)
+        causes = Cause.objects.filter(current, case__agent=AGENT, case__subject=self._ref)
+        return list(causes.select_related("case"))
+
+    @property
+    def written_since(self) -> set[UUID]:
+        """The waiting requests that the traveller has written after."""
+        said = [m.at for m in self._messages if m.speaker == Speaker.TRAVELLER]
+        return {
+            a.pk for a in self.waiting if said and a.waiting_since and said[0] > a.waiting_since
+        }
 
     def _wishes(self) -> Wishes:
         """What the latest message had the agent search for, so that the cards fit its reply."""

@@ -1,5 +1,6 @@
 """Opening, claiming and closing cases. A case is locked last: after its budget and its run."""
 
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -7,24 +8,43 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agent.models import Conversation, Run, State
+from agent.models import Conversation, Run, Speaker, State
 from approvals import audit, decisions, policy, statements
 from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
-from approvals.errors import Conflict
-from approvals.models import Approval, Outcome, Role, Use
+from approvals.errors import Conflict, Forbidden
+from approvals.models import Approval, Budget, Outcome, Use
+from rebooking.desk import news
 from rebooking.desk.models import Case, Cause, Why
 from rebooking.live import hints
 from rebooking.travel import AGENT, names, trips
 from rebooking.travel.models import Booking
+from rebooking.travel.receipts import is_swap
 from rebooking.travel.trips import Trip
+
+# A new flight is all that these ask for. Any other reason needs a person to close its case.
+MET_BY_REBOOKING = (
+    Why.REJECTED,
+    Why.EXPIRED,
+    Why.GONE,
+    Why.FAILED,
+    Why.UNKNOWN,
+    Why.DECLINED,
+    Why.STRANDED,
+)
 
 
 def visible(actor: Actor) -> QuerySet[Case]:
     actor.require(*STAFF)
-    if actor.has(Role.SUPERVISOR, Role.AUDITOR):
+    if actor.has_every_queue:
         return Case.objects.all()
-    theirs = Cause.objects.filter(case=OuterRef("pk"), queue__in=actor.queues)
-    return Case.objects.filter(Exists(theirs))
+    return Case.objects.filter(Exists(visible_causes(actor).filter(case=OuterRef("pk"))))
+
+
+def visible_causes(actor: Actor) -> QuerySet[Cause]:
+    """A cause is read by those who may read its queue's requests."""
+    if actor.has_every_queue:
+        return Cause.objects.all()
+    return Cause.objects.filter(queue__in=actor.queues)
 
 
 def trip_of(agent: str, subject: str) -> Trip | None:
@@ -63,25 +83,56 @@ def release(case_id: UUID, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def close(case_id: UUID, *, actor: Actor, note: str = "") -> None:
-    """A person has dealt with it, which also lifts any rejection of its subject."""
-    case = visible(actor).get(pk=case_id)
-    decisions.lift(case.agent, case.subject, actor=actor, note=note)
-    case = lock(case_id, actor)
-    if case.causes.filter(approval__use=Use.UNKNOWN).exists():
+def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+    """The actor has dealt with their part, which also lifts their queue's rejection.
+
+    Reasons that belong to other queues move to a new case, and their rejections stand.
+    """
+    decisions.check_note(note)
+    case = _lock_with_budget(case_id, actor, version)
+    own = visible_causes(actor).filter(case=case)
+    if own.filter(approval__use=Use.UNKNOWN).exists():
         raise Conflict("First say whether the call with an unknown result was carried out.")
+    others = list(case.causes.exclude(pk__in=own))
+    if not any(cause.why == Why.REJECTED for cause in others):
+        with suppress(Forbidden):
+            decisions.lift(case.agent, case.subject, actor=actor, note=note)
     _close(case, actor, note)
+    for cause in others:
+        add_cause(case.agent, case.subject, case.key, cause, actor)
 
 
-def record(action: str, case: Case, actor: Actor, note: str = "", **data: object) -> None:
-    audit.record(action, actor, subject=case.subject, note=note, data={"case": case.pk, **data})
+@transaction.atomic
+def lift(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+    """Lift the rejection that outlasted a case."""
+    case = _lock_with_budget(case_id, actor, version, even_if_closed=True)
+    decisions.lift(case.agent, case.subject, actor=actor, note=note)
+
+
+def _lock_with_budget(
+    case_id: UUID, actor: Actor, version: str | None, *, even_if_closed: bool = False
+) -> Case:
+    case = visible(actor).get(pk=case_id)
+    list(Budget.objects.select_for_update().filter(agent=case.agent, subject=case.subject))
+    case = lock(case_id, actor, even_if_closed=even_if_closed)
+    news.check(case, version)
+    return case
+
+
+def record(
+    action: str, case: Case, actor: Actor, note: str = "", *, seen: object = None, **data: object
+) -> None:
+    about = {"case": case.pk, **data}
+    audit.record(
+        action, actor, agent=case.agent, subject=case.subject, note=note, seen=seen, data=about
+    )
     hints.changed(case.subject)
 
 
 def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: object) -> None:
-    if why := _why(approval, action):
+    if why := _why(approval, action, actor):
         cause = Cause(why=why, approval=approval, queue=approval.queue)
-        _open(approval.agent, approval.subject, approval.subject, cause, actor)
+        add_cause(approval.agent, approval.subject, approval.subject, cause, actor)
     elif action == "call.done" and (approval.agent, approval.tool) == (AGENT, "rebook"):
         # The purchase's transaction is still open, so the new legs are there to be read.
         for case in _lock_open(approval.subject):
@@ -104,13 +155,15 @@ def on_person_asked(run: Run, **_: object) -> None:
     ask_for_person(run.conversation)
 
 
-def _why(approval: Approval, action: str) -> Why | None:
+def _why(approval: Approval, action: str, actor: Actor) -> Why | None:
     if action == "call.done" and approval.rule == "afterwards":
         return Why.AFTERWARDS
     if action == "approval.rejected" and approval.is_advice:
         return None  # The agent carries on with that answer.
     if action == "call.failed" and approval.outcome == Outcome.APPROVED:
         return Why.GONE
+    if action == "approval.withdrawn" and actor.kind == TRAVELLER.kind and is_swap(approval):
+        return Why.DECLINED
     return {
         "approval.rejected": Why.REJECTED,
         "approval.expired": Why.EXPIRED,
@@ -119,22 +172,25 @@ def _why(approval: Approval, action: str) -> Why | None:
 
 
 def _outlasts_rebooking(case: Case) -> bool:
-    to_check = Q(why=Why.AFTERWARDS) | Q(approval__use=Use.UNKNOWN)
+    if case.claimed_by_id or case.has_chat or case.unread_since:
+        return True
+    to_check = ~Q(why__in=MET_BY_REBOOKING) | Q(approval__use=Use.UNKNOWN)
     return case.causes.filter(to_check).exists() or bool(trips.load(case.subject).disrupted)
 
 
 def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
     cause.conversation, cause.queue = conversation, policy.of(conversation.agent).queue
     key = conversation.subject or str(conversation.pk)
-    return _open(conversation.agent, conversation.subject, key, cause, actor)
+    return add_cause(conversation.agent, conversation.subject, key, cause, actor)
 
 
-def _open(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
+def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
+    """To the subject's open case, or else to a new one. The same cause again adds nothing."""
     details = {"subject": subject, **_traveller(agent, subject)}
     cause.case, is_new = Case.objects.select_for_update().get_or_create(
         agent=agent, key=key, closed_at=None, defaults=details
     )
-    same = {"why": cause.why, "approval": cause.approval, "run": cause.run}
+    same = {name: getattr(cause, name) for name in ("why", "approval", "run", "disruption")}
     if is_new or not cause.case.causes.filter(**same).exists():
         cause.save()
         record("case.opened" if is_new else "case.added_to", cause.case, actor, why=cause.why)
@@ -161,5 +217,9 @@ def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
 
 def _close(case: Case, actor: Actor, note: str) -> None:
     case.closed_at, case.closed_by_id = timezone.now(), actor.user_id
-    case.save(update_fields=["closed_at", "closed_by"])
+    # If staff had the last word, the traveller's next message answers it.
+    last = news.messages(case).filter(speaker__in=[Speaker.STAFF, Speaker.TRAVELLER]).last()
+    case.has_chat &= bool(last and last.speaker == Speaker.STAFF)
+    case.unread_since = None
+    case.save(update_fields=["closed_at", "closed_by", "has_chat", "unread_since"])
     record("case.closed", case, actor, note)

@@ -8,11 +8,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
-from django.db.models import Case, Count, FloatField, Func, Q, QuerySet, Sum, When
+from django.db.models import Case, Count, FloatField, Func, Q, QuerySet, Sum, Value, When
 from django.utils import timezone
 
 from approvals import policy
-from approvals.admin.search import Unindexed
 from approvals.models import Approval, Kind, Outcome, Use
 from rebooking.desk.cards import total
 from rebooking.desk.charts import Chart, Series
@@ -90,11 +89,13 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
     start = timezone.now() - span.steps * span.step
     # A consent that lapsed never reached the desk.
     recent = approvals.filter(decided_at__gte=start).exclude(kind=Kind.CONSENT)
-    recent = recent.alias(outcome_is=Unindexed("outcome"))
+    # What a reviewer books by hand is their approval, even within the limit.
+    by_hand = When(outcome=Outcome.AUTO, decided_by__isnull=False, then=Value(Outcome.APPROVED))
+    recent = recent.annotate(outcome_is=Case(by_hand, default="outcome"))
     ends = [When(decided_at__lt=start + n * span.step, then=n - 1) for n in range(1, span.steps)]
     groups = (
         recent.filter(outcome_is__in=OUTCOMES)
-        .values_list(Case(*ends, default=span.steps - 1), "outcome", "currency")
+        .values_list(Case(*ends, default=span.steps - 1), "outcome_is", "currency")
         .annotate(Count("pk"), spent=Sum("charged", filter=Q(use=Use.DONE)))
     )
 
@@ -108,7 +109,7 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
 
     wait = Seconds("decided_at") - Seconds("waiting_since")
     answered = recent.filter(outcome_is__in=ANSWERED)
-    answers = list(answered.values_list(wait, "outcome", "decided_by", "first_approved_by"))
+    answers = list(answered.values_list(wait, "outcome_is", "decided_by", "first_approved_by"))
     waits = sorted(round(seconds, 3) for seconds, *_ in answers if seconds is not None)
     return Figures(
         decided=int(sum(map(sum, counts.values()))),

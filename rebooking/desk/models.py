@@ -17,6 +17,10 @@ class Why(models.TextChoices):
     FAILED = "failed", "Run failed"
     UNKNOWN = "unknown", "Result unknown"
     AFTERWARDS = "afterwards", "Review afterwards"
+    DECLINED = "declined", "Swap not taken"
+    STRANDED = "stranded", "Disrupted again after rebooking"
+    PARTY = "party", "Party is larger than its seats"
+    REPLIED = "replied", "Replied after the case was closed"
 
 
 class Case(models.Model):
@@ -33,6 +37,10 @@ class Case(models.Model):
     claimed_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
+    has_chat = models.BooleanField(
+        default=False, help_text="The traveller's messages go to staff, not to the assistant."
+    )
+    unread_since = models.DateTimeField(null=True, help_text="A reply to staff waits since then.")
     closed_at = models.DateTimeField(null=True, db_index=True)
     closed_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
@@ -67,6 +75,9 @@ class Cause(models.Model):
     approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="+")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     conversation = models.ForeignKey(Conversation, models.SET_NULL, null=True, related_name="+")
+    disruption = models.CharField(
+        max_length=50, blank=True, help_text="The rebooked leg and its trouble, while that lasts."
+    )
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:

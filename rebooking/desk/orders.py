@@ -16,7 +16,7 @@ from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
 from approvals.models import Approval, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
-from rebooking.desk import cases
+from rebooking.desk import cases, news
 from rebooking.desk.models import Case
 from rebooking.travel import pricing
 
@@ -42,24 +42,33 @@ class Order:
 
 
 @transaction.atomic
-def place(order: Order, *, terms: str, actor: Actor, note: str = "") -> Approval:
+def place(
+    order: Order, *, terms: str, actor: Actor, note: str = "", version: str | None = None
+) -> Approval:
     """An ordinary run, whose consent and approval commit with its request.
 
     It is left in the queue if the reviewer may not approve it, or not alone.
     """
     case = order.case
     actor.require(*DECIDERS)
-    decisions.check_note(note)
     if case.closed_at:
         raise Conflict("This case is already closed.")
+    decisions.check_note(note)
     if terms != order.terms:
         raise Conflict("The price or the times changed while you were looking. Check them again.")
     asked = _awaiting_consent(order) or _request(order, actor)
-    cases.record("case.ordered", case, actor, note, approval=asked.pk)
+    seen = order.quote.model_dump(mode="json", include={"amount", "currency", "facts", "evidence"})
+    case = cases.lock(case.pk, actor)
+    news.check(case, version)
+    if not case.claimed_by_id:  # So that it stays open for whatever else they mean to do.
+        cases.claim(case.pk, actor=actor)
+    cases.record("case.ordered", case, actor, note, approval=asked.pk, seen=seen)
     approval = decisions.consent(asked.pk, actor=actor)
     if approval.is_pending:
         with suppress(Forbidden):
             approval = decisions.approve(approval.pk, actor=actor, note=note)
+    if not approval.is_pending:  # A person booked it, within the limit or not, and nobody waited.
+        Approval.objects.filter(pk=approval.pk).update(decided_by=actor.user_id, waiting_since=None)
     return approval
 
 
@@ -108,8 +117,13 @@ def _has_twin(asked: Approval) -> bool:
 
 
 @transaction.atomic
-def write(case: Case, text: str, *, actor: Actor, key: str = "") -> None:
-    """The words appear in the traveller's chat. Sending a `key` again adds nothing."""
+def write(
+    case: Case, text: str, *, actor: Actor, key: str = "", version: str | None = None
+) -> None:
+    """The words appear in the traveller's chat, and their replies now come to this case.
+
+    Sending a `key` again adds nothing.
+    """
     case = cases.lock(case.pk, actor, even_if_closed=True)
     if not cases.trip_of(case.agent, case.subject):
         raise Invalid("This case has no booking, so there is nobody to write to.")
@@ -118,4 +132,8 @@ def write(case: Case, text: str, *, actor: Actor, key: str = "") -> None:
         return
     chat = conversation_of(case.subject)
     message = chat.messages.create(speaker=Speaker.STAFF, text=text, key=digest)
+    case.has_chat = True
+    if not news.has_written_since(case, version):
+        case.unread_since = None
+    case.save(update_fields=["has_chat", "unread_since"])
     cases.record("case.written", case, actor, message=message.pk)

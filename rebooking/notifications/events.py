@@ -6,10 +6,10 @@ from django.conf import settings
 
 from agent.models import Run
 from approvals.models import Approval, Outcome
+from rebooking.desk.models import Case
 from rebooking.notifications import escalation, recipients, sending, transports
 from rebooking.notifications.models import Delivery, Topic
 from rebooking.travel import AGENT
-from rebooking.travel.models import Booking
 
 
 def on_approval_changed(approval: Approval, action: str, **_: object) -> None:
@@ -25,11 +25,15 @@ def on_run_changed(run: Run, **_: object) -> None:
     # Talk has no outcome, and whoever withdrew a request knows what became of it.
     asked = Approval.objects.filter(run_id=run.pk)
     if run.error or asked.exclude(outcome__in=[Outcome.WITHDRAWN, Outcome.MODIFIED]).exists():
-        booking = Booking.objects.filter(pk=run.conversation.subject).exclude(email="")
-        _store(booking.values_list("email", flat=True), Topic.OUTCOME, run=run)
+        _store(recipients.traveller(run.conversation.subject), Topic.OUTCOME, run=run)
 
 
-def _store(targets: Iterable[str], topic: Topic, **about: Approval | Run) -> None:
+def tell_traveller(case: Case) -> None:
+    """Mail them how their trip now stands."""
+    _store(recipients.traveller(case.subject), Topic.OUTCOME, case=case)
+
+
+def _store(targets: Iterable[str], topic: Topic, **about: Approval | Run | Case) -> None:
     stored = Delivery.objects.bulk_create(
         Delivery(route_id=route_id, address=address, topic=topic, **about)
         for route_id, address in map(transports.way_to, targets)

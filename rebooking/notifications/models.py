@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from agent.models import Run
 from approvals.models import Approval
+from rebooking.desk.models import Case
 
 
 class Topic(models.IntegerChoices):
@@ -32,6 +33,7 @@ class Delivery(models.Model):
     topic = models.PositiveSmallIntegerField(choices=Topic)
     approval = models.ForeignKey(Approval, models.CASCADE, null=True, related_name="+")
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     due_at = models.DateTimeField(default=timezone.now)
     status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
@@ -51,6 +53,11 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"delivery {self.pk}"
+
+    @property
+    def subject(self) -> str:
+        about = self.run.conversation if self.run else self.approval or self.case
+        return about.subject if about else ""
 
 
 class Route(models.Model):

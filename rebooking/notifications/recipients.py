@@ -4,6 +4,7 @@ from django.conf import settings
 
 from approvals.models import Member, Role
 from rebooking.notifications.config import EVERY_QUEUE
+from rebooking.travel.models import Booking
 
 
 def of_queue(queue: str) -> set[str]:
@@ -13,6 +14,12 @@ def of_queue(queue: str) -> set[str]:
 
 def supervisors() -> set[str]:
     return set(settings.ESCALATE_TO) or {m.user.email for m in _holders(Role.SUPERVISOR)}
+
+
+def traveller(ref: str) -> set[str]:
+    if not settings.MAILERS:
+        return set()
+    return set(Booking.objects.filter(pk=ref).exclude(email="").values_list("email", flat=True))
 
 
 def _holders(role: str) -> list[Member]:

@@ -109,9 +109,22 @@ def _unpriced(trip: Trip, offer_id: str, summary: str) -> Quote:
     )
 
 
+def booked_now(trip: Trip) -> list[Json]:
+    """The flights that a new flight would replace, or that a stay belongs to."""
+    return [wording.booked_leg(flight) for flight in _flights_of(_journey(trip))]
+
+
+def _journey(trip: Trip) -> trips.Journey | None:
+    return trip.to_rebook or stays.journey_of(trip)
+
+
+def _flights_of(journey: trips.Journey | None) -> list[Flight]:
+    return [leg.flight for leg in journey.remaining or journey.legs] if journey else []
+
+
 def _evidence(trip: Trip, summary: str) -> Json:
-    journey = trip.to_rebook or stays.journey_of(trip)
-    flights = [leg.flight for leg in journey.remaining or journey.legs] if journey else []
+    journey = _journey(trip)
+    flights = _flights_of(journey)
     route = f"{flights[0].origin}–{flights[-1].destination}" if flights else ""
     return {
         "summary": summary,
@@ -119,7 +132,7 @@ def _evidence(trip: Trip, summary: str) -> Json:
         "route": route,
         "search": " ".join(map(names.searchable, (trip.booking.name, route, summary))),
         "disruption": journey.disruption if journey else "",
-        "current": [wording.booked_leg(flight) for flight in flights],
+        "current": [*booked_now(trip)],
     }
 
 

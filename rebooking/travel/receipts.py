@@ -4,7 +4,7 @@ import re
 
 from agent.prompts import CUT_SHORT, SET_ASIDE
 from agent.spec import Ending
-from approvals.models import Approval, Outcome, Use
+from approvals.models import Approval, Kind, Outcome, Use
 from rebooking.travel import claims, planner, search, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.trips import Trip
@@ -71,6 +71,8 @@ def status(trip: Trip) -> str:
         if journey.remaining and not journey.disruption:
             legs = [wording.leg(leg.flight) for leg in journey.remaining]
             lines.append(f"You are on {wording.journey(legs)}.")
+    if unseated := trip.booking.unseated:
+        lines.append(f"The new flight has no seat yet for {unseated} of your party.")
     for change in trip.stays:
         lines.append(f"You have {lodging(change)}.")
     return " ".join(lines)
@@ -82,6 +84,11 @@ def lodging(change: Change) -> str:
     return wording.stay(change.hotel.name, change.first_night, change.nights, change.rooms)
 
 
+def is_swap(approval: Approval) -> bool:
+    """A reviewer's offer in place of what the traveller asked for, which they have not accepted."""
+    return approval.rule == "edited" and approval.kind == Kind.CONSENT
+
+
 def _not_bought(approval: Approval) -> str:
     what = f"the {'flight' if approval.tool == 'rebook' else 'hotel'} you asked for"
     match approval.outcome, approval.use:
@@ -91,6 +98,11 @@ def _not_bought(approval: Approval) -> str:
             return f"A reviewer declined {what}. You can choose another, or ask for a person."
         case Outcome.EXPIRED, _:
             return f"Time ran out before {what} was confirmed. You can ask again."
+        case Outcome.WITHDRAWN, _ if is_swap(approval):
+            return (
+                f"A reviewer suggested something else in place of {what}, and you did not take "
+                "it, so neither is booked. You can choose again."
+            )
         case Outcome.WITHDRAWN, _ if approval.note == SET_ASIDE:
             return "You did not confirm what was proposed, so it is set aside."
         case Outcome.WITHDRAWN, _:

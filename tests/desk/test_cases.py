@@ -170,8 +170,9 @@ def test_one_confirmation_rebooks_through_the_gate(case, desk, reviewer, model):
     confirm()
     drain()
 
-    assert (flights(), charges(), whys()) == (["FL-302"], [710], [])
+    assert (flights(), charges(), whys()) == (["FL-302"], [710], ["rejected"])
     assert actions(user=reviewer.user) == [
+        "case.claimed",
         "case.ordered",
         "consent.given",
         "approval.requested",
@@ -232,6 +233,7 @@ def test_an_order_takes_up_a_card_that_waits_and_the_closed_case_can_still_write
 
     confirmation(desk, case)[1]()
     drain()
+    desk.post(case, do="close")
     desk.post(case, do="write", text="Have a good flight.")
 
     assert (flights(), charges(), whys()) == (["FL-302"], [710], [])

@@ -58,6 +58,6 @@ def _differences(current: Legs, proposed: Legs) -> list[str]:
     notes = []
     for verb, end, index in (("Leaves from", "origin", 0), ("Lands at", "destination", -1)):
         if (code := proposed[index][end]) != (planned := current[index][end]):
-            notes.append(f"{verb} {airports.known()[code]['name']} ({code}), not {planned}")
+            notes.append(f"{verb} {airports.find(code).name} ({code}), not {planned}")
     cabins = {leg["cabin"] for leg in proposed} - {leg["cabin"] for leg in current}
     return notes + [f"The cabin changes to {cabin}" for cabin in sorted(cabins)]

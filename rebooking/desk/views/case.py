@@ -2,16 +2,16 @@ from uuid import UUID, uuid4
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agent import runs
-from agent.models import Message
-from approvals import allowances, decisions
+from approvals import allowances, audit
 from approvals.actors import Actor
 from approvals.errors import Invalid, Refusal
 from approvals.models import AuditEntry, Budget
-from rebooking.desk import cases, history, offers, orders
+from rebooking.desk import cases, history, news, offers, orders, replies
 from rebooking.desk.cards import Card
 from rebooking.desk.models import Case
 from rebooking.desk.views.base import cleaned, show, staff_page, written
@@ -50,29 +50,23 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     except Refusal as caught:
         case, refusal = mine.get(pk=case_id), caught
 
-    causes = list(case.causes.select_related("approval__decided_by", "run"))
-    if case.subject:
-        said = Message.objects.filter(
-            conversation__agent=case.agent, conversation__subject=case.subject
-        )
-        entries = AuditEntry.objects.filter(subject=case.subject)
-    else:
-        said = Message.objects.filter(conversation=UUID(case.key))
-        entries = AuditEntry.objects.filter(
-            subject="", at__gte=case.opened_at, data__contains=str(case.pk)
-        )
+    version = news.version_of(case)  # Read first, so that it never covers more than the page shows.
+    own = cases.visible_causes(actor).filter(case=case)
+    causes = list(own.select_related("approval__decided_by", "run"))
     past = history.decisions_on(case.agent, case.subject)
     trip = cases.trip_of(case.agent, case.subject)
     context = {
         "case": case,
+        "version": version,
+        "is_shared": case.causes.count() > len(causes),
         "causes": [(cause, cause.approval and Card(cause.approval)) for cause in causes],
         "is_frozen": Budget.objects.filter(
             agent=case.agent, subject=case.subject, frozen=True
         ).exists(),
         "spent": history.spent(past),
         "earlier": past,
-        "transcript": history.transcript(said),
-        "timeline": history.timeline(entries),
+        "transcript": history.transcript(news.messages(case)),
+        "timeline": history.timeline(_entries(actor, case, trip)),
         "wishes": wishes,
         "key": uuid4(),
         "message_length": runs.MESSAGE_LENGTH,
@@ -83,8 +77,26 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     return show(request, actor, "case", context, refusal)
 
 
+def _entries(actor: Actor, case: Case, trip: Trip | None) -> QuerySet[AuditEntry]:
+    """Without the notes on cases that the actor may not read."""
+    if not case.subject:
+        named = Q(data__contains=str(case.pk))
+        return AuditEntry.objects.filter(named, subject="", at__gte=case.opened_at)
+    if trip:
+        entries = AuditEntry.objects.filter(trip.booking.in_audit_log())
+    else:
+        entries = audit.about([case.subject], case.agent)
+    if actor.has_every_queue:
+        return entries
+    own = cases.visible(actor).filter(agent=case.agent, subject=case.subject)
+    readable = Q(approval_id__isnull=False) | Q(user=actor.user_id)
+    for case_id in own.values_list("pk", flat=True):
+        readable |= Q(data__contains=str(case_id))
+    return entries.filter(readable)
+
+
 def _travel(case: Case, trip: Trip, wishes: Wishes) -> dict[str, object]:
-    is_open = case.closed_at is None
+    is_open = not (case.closed_at or trip.booking.retired_at)
     return {
         "trip": trip,
         "legs": [wording.booked_leg(leg.flight) for leg in trip.legs],
@@ -95,6 +107,7 @@ def _travel(case: Case, trip: Trip, wishes: Wishes) -> dict[str, object]:
 
 def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
     step, note = cleaned(Step(request.POST)), written(request)
+    version = request.POST.get("version")
     match step["do"]:
         case "claim":
             cases.claim(case.pk, actor=actor, holder_id=step["holder"])
@@ -102,14 +115,16 @@ def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
             cases.release(case.pk, actor=actor)
         case "write":
             words = Words({"text": written(request, "text"), "key": written(request, "key")})
-            orders.write(case, actor=actor, **cleaned(words))
+            orders.write(case, actor=actor, version=version, **cleaned(words))
             messages.success(request, "Sent to the traveller.", extra_tags=f"text-{case.pk}")
         case "happened" | "did_not_happen" as finding if step["approval"]:
             allowances.settle(step["approval"], happened=finding == "happened", actor=actor)
+        case "read" | "hand_back" as how:
+            replies.mark_read(case.pk, actor=actor, version=version, hands_back=how == "hand_back")
         case "lift":
-            decisions.lift(case.agent, case.subject, actor=actor, note=note)
+            cases.lift(case.pk, actor=actor, note=note, version=version)
         case "close":
-            cases.close(case.pk, actor=actor, note=note)
+            cases.close(case.pk, actor=actor, note=note, version=version)
             messages.success(request, "The case is closed.", extra_tags=str(case.pk))
             return redirect("desk:cases")
         case _:

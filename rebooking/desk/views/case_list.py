@@ -1,5 +1,5 @@
 from django import forms
-from django.db.models import F, Q, prefetch_related_objects
+from django.db.models import F, Prefetch, Q, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 
 from approvals.actors import Actor
@@ -23,7 +23,8 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         matching = every.filter(closed_at__isnull=False).order_by("-closed_at")
     else:
         soonest = F("departs").asc(nulls_last=True)
-        matching = every.filter(closed_at=None).order_by(soonest, "opened_at")
+        unread = F("unread_since").asc(nulls_last=True)
+        matching = every.filter(closed_at=None).order_by(unread, soonest, "opened_at")
     if view in ("unclaimed", "mine"):
         matching = matching.filter(claimed_by=actor.user_id if view == "mine" else None)
     for word in filters.get("q", "").split()[:5]:
@@ -31,7 +32,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         matching = matching.filter(Q(subject__icontains=word) | named)
 
     found = page_of(matching.select_related("claimed_by"), filters.get("page"))
-    prefetch_related_objects(found.rows, "causes")
+    prefetch_related_objects(found.rows, Prefetch("causes", cases.visible_causes(actor)))
     refs = [case.subject for case in found.rows if case.agent == AGENT]
     bookings = Booking.objects.in_bulk(refs)
     context = {

@@ -13,7 +13,7 @@ from approvals.actors import DECIDERS, Actor
 from approvals.errors import Forbidden, Invalid, Refusal
 from approvals.models import Approval
 from approvals.money import money
-from rebooking.desk import cases, offers, orders
+from rebooking.desk import cases, news, offers, orders
 from rebooking.desk.cards import ACTIONS
 from rebooking.desk.models import Case
 from rebooking.desk.orders import Order
@@ -31,9 +31,14 @@ class Choice(forms.Form):
 def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     actor.require(*DECIDERS)
     case = cases.visible(actor).get(pk=case_id)
-    if not (trip := cases.trip_of(case.agent, case.subject)):
+    if not (trip := cases.trip_of(case.agent, case.subject)) or trip.booking.retired_at:
         raise Http404
-    context: dict[str, object] = {"case": case, "trip": trip, "note": written(request)}
+    context: dict[str, object] = {
+        "case": case,
+        "trip": trip,
+        "note": written(request),
+        "version": news.version_of(case),
+    }
     try:
         order = _order(case, cleaned(Choice(request.GET)))
         context |= _preview(order, actor)
@@ -80,8 +85,8 @@ def _preview(order: Order, actor: Actor) -> dict[str, object]:
 def _place(request: HttpRequest, actor: Actor, order: Order) -> HttpResponse:
     if not request.POST.get("agreed"):
         raise Invalid("Book only what the traveller has agreed to, and tick the box to say so.")
-    terms = request.POST.get("terms", "")
-    approval = orders.place(order, terms=terms, actor=actor, note=written(request))
+    terms, version = request.POST.get("terms", ""), request.POST.get("version")
+    approval = orders.place(order, terms=terms, actor=actor, note=written(request), version=version)
     if approval.is_pending:
         messages.info(request, "It is held, and waits in the queue for someone else to approve.")
     else:
