@@ -99,7 +99,8 @@ def cases(site):
 def book_a_hotel(site):
     stay = {"booking_ref": "BOUGHT", "hotel_id": "HTL-LHR"}
     site.model.will(SimpleNamespace(tool="add_hotel", arguments=stay))
-    start(site, "completed", "A hotel too, please", bookingRef="BOUGHT")
+    run = start(site, "pending_approval", "A hotel too, please", bookingRef="BOUGHT")
+    decide(site, run, approved=True)
     assert site.read("airline", "/bookings/BOUGHT")["hotelIds"] == ["HTL-LHR"]
 
 
