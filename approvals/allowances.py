@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import gate, lifecycle, policy, statements
+from approvals import gate, history, lifecycle, policy, spending, statements
 from approvals.actors import Actor
 from approvals.decisions import check_note
 from approvals.errors import Conflict, NotAllowed
@@ -159,8 +159,7 @@ def _lapse(approval: Approval, fresh: Quote) -> str:
 
 
 def _rivals(approval: Approval) -> list[Approval]:
-    others = lifecycle.history(approval.budget) if approval.replaces else []
-    return [one for one in others if one != approval and set(one.replaces) & set(approval.replaces)]
+    return [one for one in history.replacing(approval.budget, approval.replaces) if one != approval]
 
 
 def _withdraw_rivals(approval: Approval) -> None:
@@ -173,5 +172,7 @@ def _complete(
     approval: Approval, result: str, charged: Decimal | None, actor: Actor, note: str = ""
 ) -> None:
     approval.use, approval.result, approval.charged = Use.DONE, result, charged
-    statements.save(approval, "use", "result", "charged")
+    if approval.counted:
+        spending.count(approval, charged or Decimal(0))
+    statements.save(approval, "use", "result", "charged", "counted")
     lifecycle.announce(approval, "call.done", actor, note, charged=charged)

@@ -132,7 +132,7 @@ def lift(agent: str, subject: str, *, actor: Actor, note: str = "") -> bool:
     actor.check_may_decide(rejected.latest("decided_at"))
     budget.frozen = False
     budget.save(update_fields=["frozen"])
-    audit.record("rejection.lifted", actor, subject=subject, note=note)
+    audit.record("rejection.lifted", actor, agent=agent, subject=subject, note=note)
     return True
 
 

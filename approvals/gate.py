@@ -1,7 +1,7 @@
 """Where a call asks for permission. The caller brings the quote; the gate never calls a tool."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 from uuid import UUID, uuid4
@@ -9,10 +9,20 @@ from uuid import UUID, uuid4
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import audit, controls, lifecycle, policy, signals, statements, telemetry, verdicts
+from approvals import (
+    audit,
+    controls,
+    history,
+    lifecycle,
+    policy,
+    signals,
+    spending,
+    telemetry,
+    verdicts,
+)
 from approvals.actors import Actor
 from approvals.errors import Unavailable
-from approvals.models import Approval, Budget, Kind, Outcome, Use
+from approvals.models import Approval, Budget, Control, Kind, Outcome, Use
 from approvals.money import money
 from approvals.quotes import Json, Quote
 from approvals.verdicts import Standing, Verdict
@@ -54,15 +64,21 @@ class Refused:
 def request(call: Call, quote: Quote) -> Approval | Refused:
     """Allow the call, park it, or refuse it. Raises `Unavailable` if its offer cannot be held."""
     budget = lifecycle.lock_for_call(call.agent, quote.subject)
-    history = lifecycle.history(budget)
     actor = Actor.agent(call.agent)
-    if reason := _repetition(call, quote, history):
+    if reason := _repetition(call, quote, budget):
         data = {"tool": call.tool, "arguments": call.arguments, "reason": reason}
-        audit.record("call.refused", actor, subject=quote.subject, run_id=call.run_id, data=data)
+        audit.record(
+            "call.refused",
+            actor,
+            agent=call.agent,
+            subject=quote.subject,
+            run_id=call.run_id,
+            data=data,
+        )
         return Refused(reason)
 
     approval = _new(call, budget, quote)
-    route(approval, actor, history)
+    route(approval, actor)
     return approval
 
 
@@ -87,7 +103,7 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
     """Put a question or a plan to a reviewer. It waits like a request, and allows nothing."""
     rules, now = policy.of(call.agent), timezone.now()
     budget = lifecycle.lock_for_call(call.agent, subject)
-    asked = list(budget.approvals.filter(run_id=call.run_id, kind=kind))
+    asked = [old for old in history.in_run(budget, call.run_id) if old.kind == kind]
     if any(old.arguments == call.arguments for old in asked):
         return Refused(f"A reviewer has already been given this {kind} in this run.")
     if sum(old.outcome == Outcome.REJECTED for old in asked) > rules.max_revisions:
@@ -100,7 +116,7 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
     approval.waiting_since = now
     approval.expires_at = now + timedelta(seconds=rules.deadline_seconds)
     approval.requested_trace = telemetry.requested(approval)
-    statements.insert(approval)
+    history.add(approval)
     lifecycle.announce(approval, "approval.requested", Actor.agent(call.agent))
     return approval
 
@@ -123,28 +139,32 @@ def revise(old: Approval, arguments: Json, quote: Quote, rule: str, actor: Actor
     return approval
 
 
-def route(approval: Approval, actor: Actor, history: list[Approval] | None = None) -> None:
+def route(approval: Approval, actor: Actor) -> None:
     """Give the verdict, and send the approval to its next stop: traveller, reviewer or tool."""
     now = timezone.now()
     if approval.latest and approval.latest <= now:
         raise Unavailable("It is too late for this offer.")
     is_new = approval._state.adding
     needs_consent = approval.asks_consent and not approval.consented
-    history = lifecycle.history(approval.budget) if history is None else history
-    standing = _standing(approval.budget, history)
-    verdict = verdicts.assess(policy.of(approval.agent), approval.tool, approval.quote, standing)
-    if any(old.use == Use.UNKNOWN and old.tool == approval.tool for old in history):
+    budget, rules = approval.budget, policy.of(approval.agent)
+    spent = spending.spent(budget, is_locked=True)
+    standing = Standing(budget.agent, spent, budget.frozen, controls.in_force())
+    verdict = verdicts.assess(rules, approval.tool, approval.quote, standing)
+    spends = approval.amount if rules.tool(approval.tool).effect == "spend" else None
+    if history.is_in_doubt(budget, approval.tool):
         verdict = verdict.stopped("in_doubt", IN_DOUBT)
     if approval.rule in REVISED:
         verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
-    if verdict.allowed and not needs_consent:
-        verdict = _under_cap(approval, verdict, standing)
+    if verdict.allowed and not needs_consent and spends and (cap := standing.controls.cap):
+        verdict = _under_cap(approval, spends, cap, verdict)
     for name in ("rule", "reason", "limit", "queue", "needs_two"):
         setattr(approval, name, getattr(verdict, name))
 
     approval.kind = Kind.CONSENT if needs_consent else Kind.REVIEW
     if verdict.allowed and not needs_consent:
         approval.outcome, approval.decided_at, approval.expires_at = Outcome.AUTO, now, None
+        if spends:
+            spending.count(approval, spends)
         telemetry.allowed(approval)
         action = "approval.allowed"
     else:
@@ -155,7 +175,7 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
             approval.requested_trace = telemetry.requested(approval)
         action = "consent.requested" if needs_consent else "approval.requested"
     if is_new:
-        statements.insert(approval)
+        history.add(approval)
     else:
         approval.save()
     if is_new and approval.is_pending:
@@ -165,18 +185,15 @@ def route(approval: Approval, actor: Actor, history: list[Approval] | None = Non
 
 def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
     """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
-    budget = Budget.objects.filter(agent=agent, subject=subject).first()
-    standing = _standing(
-        budget or Budget(agent=agent), list(budget.approvals.all()) if budget else []
-    )
+    budget = Budget.objects.filter(agent=agent, subject=subject).first() or Budget(agent=agent)
+    standing = Standing(agent, spending.spent(budget), budget.frozen, controls.in_force())
     return [verdicts.assess(policy.of(agent), tool, quote, standing) for tool, quote in calls]
 
 
-def _repetition(call: Call, quote: Quote, history: list[Approval]) -> str:
-    if any(old.use == Use.DONE and set(old.replaces) & set(quote.replaces) for old in history):
+def _repetition(call: Call, quote: Quote, budget: Budget) -> str:
+    if any(old.use == Use.DONE for old in history.replacing(budget, quote.replaces)):
         return "This has already been arranged, and will not be bought twice."
-    in_run = [old for old in history if call.run_id and old.run_id == call.run_id]
-    in_run = [old for old in in_run if not old.is_advice]
+    in_run = [old for old in history.in_run(budget, call.run_id) if not old.is_advice]
     for old in in_run:
         if (old.tool, old.arguments) == (call.tool, call.arguments) and not _came_to_nothing(old):
             state = "carried out" if old.use == Use.DONE else old.outcome
@@ -193,29 +210,13 @@ def _came_to_nothing(approval: Approval) -> bool:
     return approval.use == Use.FAILED and approval.outcome == Outcome.AUTO
 
 
-def _standing(budget: Budget, history: list[Approval]) -> Standing:
-    rules = policy.of(budget.agent)
-    counted = [old for old in history if old.outcome == Outcome.AUTO and old.use != Use.FAILED]
-    counted = [old for old in counted if rules.tool(old.tool).effect == "spend"]
-    if rules.limit.window_seconds:
-        since = timezone.now() - timedelta(seconds=rules.limit.window_seconds)
-        counted = [old for old in counted if old.decided_at and old.decided_at > since]
-    amounts = (old.charged if old.use == Use.DONE else old.amount for old in counted)
-    spent = sum((amount for amount in amounts if amount), Decimal(0))
-    in_force = controls.in_force()
-    if not policy.is_packaged(budget.agent):
-        # A limit raised for a storm must not raise a bank's. A pause stops everyone.
-        in_force = replace(in_force, override=None)
-    return Standing(spent, budget.frozen, in_force)
-
-
-def _under_cap(approval: Approval, verdict: Verdict, standing: Standing) -> Verdict:
-    override = standing.controls.override
-    spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
-    if not (override and override.cap is not None and spends and approval.amount):
-        return verdict
-    if controls.reserve(override.pk, approval.amount):
-        approval.cap = override
-        return verdict
-    cap = money(override.cap, approval.currency)
-    return verdict.stopped("cap", f"This would pass the {cap} cap on all automatic spending.")
+def _under_cap(approval: Approval, amount: Decimal, control: Control, verdict: Verdict) -> Verdict:
+    assert control.cap is not None
+    currency = policy.current().limit.currency
+    cap = f"the {money(control.cap, currency)} cap on all automatic spending"
+    if approval.currency != currency:
+        return verdict.stopped("cap", f"A price in {approval.currency} cannot be counted in {cap}.")
+    if not controls.reserve(control.pk, amount):
+        return verdict.stopped("cap", f"This would pass {cap}.")
+    approval.cap = control
+    return verdict

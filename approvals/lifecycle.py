@@ -1,14 +1,16 @@
 """The steps that all changes to an approval share. Each runs under its budget's lock."""
 
+from decimal import Decimal
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit, controls, cursors, signals, statements, telemetry
+from approvals import audit, controls, cursors, signals, spending, statements, telemetry
 from approvals.actors import Actor
 from approvals.models import Approval, Budget, Kind, Outcome, Use
+from approvals.models.gate import EVER
 from approvals.quotes import Json
 
 
@@ -23,24 +25,22 @@ def lock(approval_id: UUID) -> Approval:
 
 def lock_for_call(agent: str, subject: str) -> Budget:
     """The subject's budget, made if need be, with one more call counted."""
-    [(pk, frozen, calls)] = cursors.run(
-        connections[DEFAULT_DB_ALIAS],
-        "INSERT INTO approvals_budget (agent, subject, frozen, calls) VALUES (%s, %s, false, 1) "
+    database = connections[DEFAULT_DB_ALIAS]
+    [(pk, calls)] = cursors.run(
+        database,
+        "INSERT INTO approvals_budget (agent, subject, frozen, calls, spent, counted_from) "
+        "VALUES (%s, %s, false, 1, 0, %s) "
         "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
-        "RETURNING id, frozen, calls",
-        [agent, subject],
+        "RETURNING id, calls",
+        [agent, subject, database.ops.adapt_datetimefield_value(EVER)],
     ).fetchall()
-    return Budget(pk, agent=agent, subject=subject, frozen=bool(frozen), calls=calls)
-
-
-def history(budget: Budget) -> list[Approval]:
-    """The subject's approvals. With only one call, there is none that bears on it."""
-    return _approvals_of(budget.pk) if budget.calls > 1 else []
+    budget = Budget(pk, agent=agent, subject=subject, calls=calls, spent=Decimal(0))
+    return _budget(pk)[0] if budget.has_history else budget
 
 
 @statements.query
-def _approvals_of(budget_id: int) -> QuerySet[Approval]:
-    return Approval.objects.filter(budget=budget_id)
+def _budget(budget_id: int) -> QuerySet[Budget]:
+    return Budget.objects.filter(pk=budget_id)
 
 
 @statements.query
@@ -86,7 +86,8 @@ def give_up(approval: Approval, why: str, actor: Actor, action: str = "call.fail
     """End an allowance that certainly bought nothing, and give back its room."""
     approval.use = Use.FAILED
     approval.result = why
-    statements.save(approval, "outcome", "use", "result")
+    spending.count(approval, Decimal(0))
+    statements.save(approval, "outcome", "use", "result", "counted")
     if approval.cap_id and approval.amount:
         controls.reserve(approval.cap_id, -approval.amount)
     signals.released.send(Approval, approval=approval)

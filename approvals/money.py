@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 # Three places hold every currency's minor unit, and fifteen digits stay exact on SQLite.
 DIGITS = 15
 PLACES = 3
+LARGEST = Decimal(10**DIGITS - 1).scaleb(-PLACES)
 
 
 def _known(code: str) -> str:

@@ -15,6 +15,8 @@ from approvals.actors import Actor
 from approvals.errors import Invalid
 from approvals.models import Member, Role, Token
 
+AGENT_LENGTH = 100
+
 
 def record_account(
     action: str, user: User, *, actor: Actor, note: str = "", **data: object
@@ -58,6 +60,8 @@ def agents_named(names: Iterable[str], member: Member) -> list[str]:
                 f"There is no agent or gate client {name}. There are: {', '.join(known)}."
             )
         agents |= meant
+    if any(len(agent) > AGENT_LENGTH for agent in agents):
+        raise Invalid(f"With {policy.CLIENT!r}, a name has {AGENT_LENGTH} letters at most.")
     return sorted(agents)
 
 

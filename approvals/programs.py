@@ -11,7 +11,7 @@ from uuid import UUID, uuid4, uuid5
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
-from approvals import allowances, expiry, gate, lifecycle, policy
+from approvals import allowances, expiry, gate, lifecycle, people, policy
 from approvals.actors import Actor
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Outcome, Role, Use
@@ -22,7 +22,7 @@ Report = Literal["done", "failed", "unknown"]
 
 ANSWERED = Watch(Approval.objects.exclude(outcome=Outcome.PENDING))
 KEYS = UUID("0d7c1c0e-6f0b-4f5e-9a55-3b1f6c2a8e41")
-NAME_LENGTH = 100 - len(policy.CLIENT)
+NAME_LENGTH = people.AGENT_LENGTH - len(policy.CLIENT)
 
 
 def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "") -> Approval:
@@ -43,7 +43,9 @@ def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = ""
 def find(call_id: UUID, *, actor: Actor) -> Approval:
     """The latest revision of one of the actor's own requests."""
     actor.require(Role.CLIENT)
-    own = Approval.objects.filter(requested_by=actor.user_id, run_id=None, call_id=call_id)
+    own = Approval.objects.filter(
+        actor.reached(), requested_by=actor.user_id, run_id=None, call_id=call_id
+    )
     approval = own.latest("revision")
     if approval.is_overdue:  # The sweeper can run late, or not at all.
         expiry.expire(approval.pk)
@@ -87,16 +89,21 @@ def report(call_id: UUID, status: Report, result: str, *, actor: Actor) -> Appro
 
 
 def _agent(actor: Actor) -> str:
+    """The gate client that the token was issued for, or else the one named after its user."""
     actor.require(Role.CLIENT)
+    named = [agent for agent in actor.agents if agent.startswith(policy.CLIENT)]
+    if len(named) == 1:
+        return named[0]
     name = User.objects.values_list("username", flat=True).get(pk=actor.user_id or 0)
     if len(name) > NAME_LENGTH:
         raise Forbidden(f"To ask the gate, a client needs a name of {NAME_LENGTH} letters at most.")
+    actor.require_agent(policy.CLIENT + name)
     return policy.CLIENT + name
 
 
 def _asked_before(call: gate.Call, quote: Quote) -> Approval | None:
     old = Approval.objects.filter(call_id=call.id).order_by("revision").last()
-    if old and not _is_for(old, call.tool, call.arguments, quote):
+    if old and not (old.agent == call.agent and _is_for(old, call.tool, call.arguments, quote)):
         raise Conflict("This idempotency key was used for a different call.")
     return old
 

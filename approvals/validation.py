@@ -1,5 +1,8 @@
 from pydantic import ValidationError
 
+DEPTH = 64
+"""How deeply JSON may nest. Libraries that recurse through it fail at a few hundred levels."""
+
 
 def describe(error: ValidationError) -> str:
     """Each fault with its place. The values are left out, as some are secrets."""
@@ -15,3 +18,16 @@ def describe(error: ValidationError) -> str:
 def storable(text: str) -> str:
     """`text` without NULs and lone surrogates, which a database would refuse."""
     return text.replace("\0", "").encode(errors="ignore").decode()
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(DEPTH):
+        lists = (one.values() if isinstance(one, dict) else one for one in _nested(level))
+        if not (level := [item for items in lists for item in items]):
+            return False
+    return bool(_nested(level))
+
+
+def _nested(values: list[object]) -> list[dict[object, object] | list[object]]:
+    return [value for value in values if isinstance(value, dict | list)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from approvals.controls import InForce
-from approvals.money import money
+from approvals.money import LARGEST, money
 from approvals.policy import Policy, Threshold
 from approvals.quotes import Quote
 
@@ -14,6 +14,7 @@ from approvals.quotes import Quote
 class Standing:
     """What a verdict depends on besides the policy and the quote."""
 
+    agent: str
     spent: Decimal
     frozen: bool
     controls: InForce
@@ -37,7 +38,6 @@ class Verdict:
 
 def assess(policy: Policy, name: str, quote: Quote, standing: Standing) -> Verdict:
     tool = policy.tool(name)
-    override = standing.controls.override
     limit = _limit(policy, quote, standing)
     crossed = [(t, why) for t in tool.thresholds if (why := _crossing(t, quote))]
     stops = [("threshold", why) for _, why in crossed]
@@ -50,17 +50,16 @@ def assess(policy: Policy, name: str, quote: Quote, standing: Standing) -> Verdi
         limit=limit,
         queue=next((t.queue for t, _ in crossed if t.queue), tool.queue or policy.queue),
         needs_two=tool.effect == "spend" and _needs_two(policy, quote),
-        deadline_seconds=(override and override.deadline_seconds)
+        deadline_seconds=standing.controls.deadline_of(standing.agent)
         or tool.deadline_seconds
         or policy.deadline_seconds,
     )
 
 
 def _limit(policy: Policy, quote: Quote, standing: Standing) -> Decimal:
-    override = standing.controls.override
-    limit = override.limit if override and override.limit is not None else policy.limit.amount
+    limit = standing.controls.limit_of(standing.agent) or Decimal(0)
     heads = quote.facts.get(policy.limit.per) if policy.limit.per else 1
-    return limit * heads if type(heads) is int and heads > 1 else limit
+    return min(limit * heads, LARGEST) if type(heads) is int and heads > 1 else limit
 
 
 def _stops(
@@ -82,6 +81,11 @@ def _stops(
         yield "unpriced", "Our records have no price for this."
     elif quote.currency != currency:
         yield "currency", f"The price is in {quote.currency} and the limit is in {currency}."
+    elif quote.amount and standing.controls.limit_of(standing.agent) is None:
+        yield (
+            "currency",
+            f"A supervisor has lowered the limit, in another currency than {currency}.",
+        )
     elif standing.spent + quote.amount > limit:
         yield "over_limit", _over(quote.amount, standing.spent, limit, currency)
     elif (threshold := policy.two_people_above) is not None and quote.amount > threshold:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
@@ -21,6 +22,7 @@ PROMPTS = {
     Kind.PLAN: "Accept the plan? yes, no or desk",
     Kind.QUESTION: "Can you answer? yes, no or desk",
 }
+FIRST = "Give the first of two approvals? yes, no or desk"
 WORDS = {"y": "yes", "n": "no", "d": "desk"}
 
 
@@ -71,7 +73,8 @@ class Terminal:
                 expiry.expire(approval.pk)
             elif approval.is_pending and approval.pk not in self._shown:
                 self._shown.add(approval.pk)
-                self.say(_card(approval))
+                if not self.reviewer or self.reviewer.sees(approval):
+                    self.say(_card(approval))
                 if not (self.reviewer and self._review(approval, self.reviewer)):
                     self.say(f"Waiting for the desk's {approval.queue} queue.")
                 return
@@ -85,11 +88,14 @@ class Terminal:
             except Refusal as refusal:
                 self.say(str(refusal))
                 return False
-            if (choice := _choice(PROMPTS[Kind(approval.kind)])) == "desk":
+            final = not approval.awaits_first_approval
+            if (choice := _choice(PROMPTS[Kind(approval.kind)] if final else FIRST)) == "desk":
                 return False
             is_answer = approval.kind == Kind.QUESTION and choice == "yes"
             note = input("Answer: " if is_answer else "Note, if any: ").strip()
-            decide = decisions.approve if choice == "yes" else decisions.reject
+            decide = (
+                partial(decisions.approve, final=final) if choice == "yes" else decisions.reject
+            )
             try:
                 if decide(approval.pk, actor=reviewer, note=note).is_pending:
                     self.say("It needs a second person.")

@@ -1,5 +1,5 @@
 from approvals.models.audit import AuditDetail, AuditEntry, AuditSeal
-from approvals.models.gate import Approval, Budget, Control, Kind, Outcome, Use
+from approvals.models.gate import Approval, Budget, Control, Kind, Outcome, Replacement, Use
 from approvals.models.people import Member, Role, Token
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Kind",
     "Member",
     "Outcome",
+    "Replacement",
     "Role",
     "Token",
     "Use",

@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from uuid import uuid4
 
 from django.conf import settings
@@ -5,7 +6,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from approvals import policy
 from approvals.money import DIGITS, PLACES
+from approvals.policy import Policy
 from approvals.quotes import Quote
 
 
@@ -42,6 +45,8 @@ ALLOWED = (Outcome.AUTO, Outcome.APPROVED)
 ADVICE = (Kind.QUESTION, Kind.PLAN)
 """The kinds that only ask what a reviewer thinks. No answer to one permits a call."""
 
+EVER = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 class Budget(models.Model):
     """One for each subject. Its row lock puts all changes to the subject's approvals in order."""
@@ -50,6 +55,9 @@ class Budget(models.Model):
     subject = models.CharField(max_length=200)
     frozen = models.BooleanField(default=False, help_text="A rejection stands.")
     calls = models.PositiveIntegerField(default=0, help_text="The first has no history to read.")
+    # See spending.py.
+    spent = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, default=0)
+    counted_from = models.DateTimeField(default=EVER)
 
     class Meta:
         constraints = [
@@ -58,6 +66,10 @@ class Budget(models.Model):
 
     def __str__(self) -> str:
         return self.subject
+
+    @property
+    def has_history(self) -> bool:
+        return self.calls > 1
 
 
 class Control(models.Model):
@@ -79,6 +91,14 @@ class Control(models.Model):
 
     def __str__(self) -> str:
         return "pause" if self.pauses else "override"
+
+    @property
+    def rules(self) -> Policy:
+        """The one whose limit or deadline it changes."""
+        return policy.of(self.agent) if self.agent else policy.current()
+
+    def names(self, agent: str) -> bool:
+        return agent == self.agent if self.agent else policy.is_packaged(agent)
 
 
 class Approval(models.Model):
@@ -118,6 +138,8 @@ class Approval(models.Model):
     queue = models.CharField(max_length=50)
     needs_two = models.BooleanField(default=False)
     cap = models.ForeignKey(Control, models.PROTECT, null=True, related_name="+")
+    # What it takes from its subject's limit.
+    counted = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, default=0)
 
     # The wait.
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.REVIEW)
@@ -179,6 +201,8 @@ class Approval(models.Model):
                 name="by_decision",
             ),
             models.Index(fields=["use", "outcome"], name="by_use"),
+            models.Index(fields=["budget", "decided_at"], name="by_subject_and_time"),
+            models.Index(fields=["budget", "use", "tool"], name="by_subject_and_use"),
         ]
 
     def __str__(self) -> str:
@@ -212,3 +236,13 @@ class Approval(models.Model):
     @property
     def trace_id(self) -> str:
         return str(self.origin_trace.get("traceparent", ""))[3:35]
+
+
+class Replacement(models.Model):
+    """One name in an approval's `replaces`, kept apart so that its rivals can be looked up."""
+
+    approval = models.ForeignKey(Approval, models.CASCADE, related_name="replacements")
+    key = models.CharField(max_length=64, db_index=True)
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,5 +1,3 @@
-from decimal import Decimal
-
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -35,10 +33,6 @@ class Member(models.Model):
 
     def __str__(self) -> str:
         return str(self.user)
-
-    @property
-    def ceiling(self) -> Decimal | None:
-        return next(map(Decimal, self.ceilings.values()), None)
 
 
 class Token(models.Model):

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from approvals import allowances, decisions
 from approvals.actors import DECIDERS
 from approvals.errors import Invalid
 from approvals.models import Approval, Kind, Outcome, Role
-from rebooking.api.base import In, Out, Request, patience, row_id
+from rebooking.api.base import In, Out, Plain, Request, patience, row_id
 from rebooking.api.shapes import ApprovalOut, RunOut, run_shown, shown
 
 PAGE = 50
@@ -25,12 +26,19 @@ class Noted(In):
     note: str | None = None
 
 
+NO_NOTE = Noted()
+
+
 class Decision(Noted):
     approved: StrictBool
+    final: Annotated[
+        StrictBool | None,
+        Field(description="True if you mean to decide it, false for the first of two approvals."),
+    ] = None
 
 
 class Edit(Noted):
-    arguments: dict[str, Any]
+    arguments: Plain
 
 
 class Settlement(Noted):
@@ -81,7 +89,7 @@ def list_approvals(
     deadline = F("expires_at") if is_pending else Coalesce("expires_at", "requested_at")
     ordered = found.annotate(deadline=deadline).order_by("deadline", "pk")
     if filters.after:
-        if not (last := Approval.objects.filter(pk=filters.after).first()):
+        if not (last := request.auth.visible().filter(pk=filters.after).first()):
             raise Invalid("after: there is no such approval.")
         mark = last.expires_at or last.requested_at
         ordered = ordered.filter(Q(deadline__gt=mark) | Q(deadline=mark, pk__gt=last.pk))
@@ -108,7 +116,7 @@ def decide(request: Request, approvalId: str, body: Decision) -> Decided:
 
     With `Prefer: wait=SECONDS`, the answer also has the `run`, if it parks or ends in that time.
     """
-    answer = decisions.approve if body.approved else decisions.reject
+    answer = partial(decisions.approve, final=body.final) if body.approved else decisions.reject
     approval = answer(_to_decide(request, approvalId), actor=request.auth, note=body.note or "")
     run = runs.AT_REST.wait(approval.run_id, patience(request)) if approval.run_id else None
     return Decided(
@@ -118,7 +126,7 @@ def decide(request: Request, approvalId: str, body: Decision) -> Decided:
         outcome=approval.outcome,
         # A run that fails withdraws its requests, so at the moment of a decision it has not.
         run_failed=bool(run and run.state == State.FAILED),
-        run=run and run_shown(run),
+        run=run and run_shown(run, request.auth),
     )
 
 
@@ -131,8 +139,9 @@ def edit(request: Request, approvalId: str, body: Edit) -> Status[ApprovalOut]:
 
 
 @router.post("/approvals/{approvalId}/extend", response=ApprovalOut)
-def extend(request: Request, approvalId: str) -> ApprovalOut:
-    return shown(decisions.extend(_to_decide(request, approvalId), actor=request.auth))
+def extend(request: Request, approvalId: str, body: Noted = NO_NOTE) -> ApprovalOut:
+    approval_id = _to_decide(request, approvalId)
+    return shown(decisions.extend(approval_id, actor=request.auth, note=body.note or ""))
 
 
 @router.post("/approvals/{approvalId}/settle", response=ApprovalOut)
@@ -148,7 +157,7 @@ def settle(request: Request, approvalId: str, body: Settlement) -> ApprovalOut:
 def withdraw(request: Request, approvalId: str) -> ApprovalOut:
     """For the client that started the run, on its traveller's behalf."""
     request.auth.require(Role.CLIENT)
-    own = Approval.objects.filter(requested_by=request.auth.user_id)
+    own = Approval.objects.filter(request.auth.reached(), requested_by=request.auth.user_id)
     return shown(
         decisions.withdraw(
             own.get(pk=row_id(approvalId, Approval.DoesNotExist)).pk, actor=request.auth

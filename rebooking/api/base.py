@@ -1,7 +1,8 @@
 """What all of the API's routers share."""
 
+import json
 import re
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from django.core.exceptions import ObjectDoesNotExist
@@ -10,10 +11,11 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer
 from pydantic.alias_generators import to_camel
 
+from agent import arguments
 from approvals import people
 from approvals.actors import Actor
 from approvals.money import Amount
-from approvals.validation import storable
+from approvals.validation import DEPTH, is_too_deep, storable
 
 
 class Request(HttpRequest):
@@ -40,6 +42,15 @@ def _is_text(value: str) -> str:
     return value
 
 
+def _is_plain(value: dict[str, Any]) -> dict[str, Any]:
+    if is_too_deep(value):
+        raise ValueError(f"may be nested {DEPTH} levels deep at most")
+    if arguments.loads(json.dumps(value, ensure_ascii=False)) is None:
+        raise ValueError(f"must be plain JSON of {arguments.LENGTH} characters at most")
+    return value
+
+
+Plain = Annotated[dict[str, Any], AfterValidator(_is_plain)]
 Text = Annotated[str, AfterValidator(_is_text)]
 Number = Annotated[Amount, PlainSerializer(float, return_type=float)]
 

@@ -7,6 +7,7 @@ from approvals.actors import DECIDERS
 from approvals.errors import Conflict
 from rebooking.api.base import Number, Out, Request, Text
 from rebooking.travel import AGENT, names, trips
+from rebooking.travel.changes import readable
 from rebooking.travel.models import Booking
 
 router = Router(tags=["bookings"], by_alias=True)
@@ -29,8 +30,10 @@ class BookingOut(Out):
 
 @router.get("/bookings/{bookingRef}", response=BookingOut)
 def get_booking(request: Request, bookingRef: Text) -> BookingOut:
+    """A reviewer gets only the hotels and charges of their own queues."""
+    request.auth.require_agent(AGENT)
     trip = trips.load(names.reference(bookingRef))
-    changes = list(trip.booking.changes.all())
+    changes = list(readable(request.auth).filter(booking=trip.booking))
     return BookingOut(
         booking_ref=trip.booking.ref,
         status=trip.status,
@@ -45,6 +48,7 @@ def get_booking(request: Request, bookingRef: Text) -> BookingOut:
 def lift_rejection(request: Request, bookingRef: Text) -> None:
     """After a rejection, let small amounts go through for this booking again."""
     request.auth.require(*DECIDERS)
+    request.auth.require_agent(AGENT)
     booking = Booking.objects.get(pk=names.reference(bookingRef))
     if not decisions.lift(AGENT, booking.ref, actor=request.auth):
         raise Conflict("No rejection stands against this booking.")

@@ -35,7 +35,7 @@ class ChangeOut(Out):
 def list_changes(request: Request, response: HttpResponse, since: str = "") -> list[ChangeOut]:
     """Rebookings and hotel stays to ticket. Pass the last `cursor` that you handled as `since`."""
     request.auth.require(Role.CLIENT, *STAFF)
-    lines = changes.since(since)
+    lines = changes.since(since, request.auth)
     page = [ChangeOut(**line._asdict()) for line in islice(lines, changes.PAGE)]
     if next(lines, None):
         following = request.build_absolute_uri(f"?since={page[-1].cursor}")

@@ -1,33 +1,24 @@
 """The gate, for agents that run elsewhere."""
 
-import json
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpResponse
 from ninja import Header, Router, Status
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from agent import arguments
 from approvals import decisions, programs
 from approvals.models import Approval
 from approvals.money import Amount, Currency
 from approvals.quotes import Moment, Quote
-from rebooking.api.base import In, Request, Text, patience, row_id
+from rebooking.api.base import In, Plain, Request, Text, patience, row_id
 from rebooking.api.problems import problem
 from rebooking.api.shapes import ApprovalOut, shown
 
 router = Router(tags=["gate"], by_alias=True)
 
 
-def _is_plain(value: dict[str, Any]) -> dict[str, Any]:
-    if arguments.loads(json.dumps(value, ensure_ascii=False)) is None:
-        raise ValueError(f"must be plain JSON of {arguments.LENGTH} characters at most")
-    return value
-
-
-Plain = Annotated[dict[str, Any], AfterValidator(_is_plain)]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 
 

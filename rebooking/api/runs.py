@@ -6,7 +6,6 @@ from pydantic import Field
 
 from agent import runs
 from agent.models import Conversation, Run
-from approvals.actors import STAFF
 from approvals.errors import Invalid
 from approvals.models import Role
 from rebooking import conversations
@@ -41,10 +40,10 @@ def start_run(
     if body.booking_ref and (body.subject or conversation.agent != AGENT):
         raise Invalid("bookingRef: it is the rebooking agent's word for subject. Give only that.")
     subject = conversations.subject_for(conversation, body.subject or body.booking_ref or "")
-    run = runs.send(conversation, body.message, subject=subject, key=key)
+    run = conversations.send(conversation, body.message, request.auth, subject=subject, key=key)
     response["Location"] = f"/runs/{run.pk}"
     if rested := runs.AT_REST.wait(run.pk, patience(request)):
-        return Status(202, run_shown(rested))
+        return Status(202, run_shown(rested, request.auth))
     return Status(
         202, Accepted(run_id=run.pk, state=run.state, conversation_id=run.conversation_id)
     )
@@ -53,17 +52,14 @@ def start_run(
 @router.get("/runs/{runId}", response=RunOut)
 def get_run(request: Request, runId: str) -> RunOut:
     """With `Prefer: wait=SECONDS`, it waits that long for a running run to park or end."""
-    visible = Run.objects.all()
-    if not request.auth.has(*STAFF):
-        visible = visible.filter(conversation__client=request.auth.user_id)
-    run = visible.get(pk=row_id(runId, Run.DoesNotExist))
-    return run_shown(runs.AT_REST.wait(run.pk, patience(request)) or run)
+    run = conversations.visible_runs(request.auth).get(pk=row_id(runId, Run.DoesNotExist))
+    return run_shown(runs.AT_REST.wait(run.pk, patience(request)) or run, request.auth)
 
 
 def _conversation(request: Request, body: NewRun) -> Conversation:
     if body.conversation_id is None:
-        return conversations.new(body.agent or AGENT, request.auth.user_id)
-    own = Conversation.objects.filter(client=request.auth.user_id)
+        return conversations.new(body.agent or AGENT, request.auth)
+    own = conversations.own(request.auth)
     conversation = own.get(pk=row_id(body.conversation_id, Conversation.DoesNotExist))
     conversations.check_agent(conversation, body.agent)
     return conversation

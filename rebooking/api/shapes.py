@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from agent import runs
 from agent.models import Run, ToolCall
 from approvals import statements
+from approvals.actors import STAFF, Actor
 from approvals.models import Approval
 from approvals.models.gate import ADVICE
 from rebooking.api.base import Number, Out
@@ -31,6 +32,7 @@ class ApprovalOut(Out):
     rule: str
     reason: str
     queue: str
+    awaits_first_approval: bool
     outcome: str
     use: str
     replaces_approval_id: UUID | None
@@ -72,12 +74,23 @@ class RunOut(Accepted):
 
 
 @statements.query
-def _calls(run_id: UUID) -> QuerySet[ToolCall, tuple[str, str, datetime]]:
-    return ToolCall.objects.filter(message__run=run_id).values_list("tool", "arguments", "at")
+def _calls(run_id: UUID) -> QuerySet[ToolCall, tuple[UUID, str, str, datetime]]:
+    calls = ToolCall.objects.filter(message__run=run_id)
+    return calls.values_list("pk", "tool", "arguments", "at")
 
 
-def run_shown(run: Run) -> RunOut:
-    approvals = [shown(approval) for approval in runs.approvals_of(run.pk)]
+def may_read(reader: Actor, approval: Approval) -> bool:
+    """For a request in a run that they may read. A client sees the whole of its own run.
+
+    A request that is left out takes its call with it, and the run's reply, which tells of it.
+    """
+    return reader.sees(approval) or not reader.has(*STAFF)
+
+
+def run_shown(run: Run, reader: Actor) -> RunOut:
+    every = runs.approvals_of(run.pk)
+    approvals = [shown(approval) for approval in every if may_read(reader, approval)]
+    hidden = {approval.call_id for approval in every if not may_read(reader, approval)}
     pending = next((approval for approval in approvals if approval.outcome == "pending"), None)
     permits = [approval for approval in approvals if approval.kind not in ADVICE]
     return RunOut(
@@ -85,10 +98,12 @@ def run_shown(run: Run) -> RunOut:
         state=run.state,
         conversation_id=run.conversation_id,
         outcome=permits[-1].outcome if permits else None,
-        reply=run.reply or None,
+        reply=None if hidden else run.reply or None,
         error=run.error or None,
         tool_calls=[
-            CallOut(tool=tool, arguments=given, at=at) for tool, given, at in _calls(run.pk)
+            CallOut(tool=tool, arguments=given, at=at)
+            for pk, tool, given, at in _calls(run.pk)
+            if pk not in hidden
         ],
         approvals=approvals,
         pending_approval=pending,

@@ -12,9 +12,11 @@ from typing import Literal, NamedTuple
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F, Max, Subquery
+from django.db.models import F, Max, QuerySet, Subquery
 
+from approvals.actors import STAFF, Actor
 from approvals.errors import Invalid
+from rebooking.travel import AGENT, names
 from rebooking.travel.models import Change
 
 PAGE = 1000
@@ -41,16 +43,24 @@ class Line(NamedTuple):
 COLUMNS = Line._fields
 
 
-def since(cursor: str) -> Iterator[Line]:
+def readable(reader: Actor) -> QuerySet[Change]:
+    """Staff read the purchases whose requests they may read. Ticketing reads them all."""
+    reader.require_agent(AGENT)
+    every = Change.objects.all()
+    return reader.only_visible(every) if reader.has(*STAFF) else every
+
+
+def since(cursor: str, reader: Actor) -> Iterator[Line]:
     """Raises `Invalid` at once, before any line is read."""
+    changes = readable(reader)
     if not re.fullmatch("[0-9]{0,18}", cursor) or int(cursor or 0) > _give_cursors():
         raise Invalid(f"{cursor[:40]!r} is not a cursor that this database gave out.")
-    return _lines(int(cursor or 0))
+    return _lines(changes, int(cursor or 0))
 
 
-def rows(cursor: str) -> Iterator[list[object]]:
+def rows(cursor: str, reader: Actor) -> Iterator[list[object]]:
     """The same, as a CSV file's cells."""
-    lines = since(cursor)
+    lines = since(cursor, reader)
     return ([" ".join(cell) if isinstance(cell, list) else cell for cell in line] for line in lines)
 
 
@@ -71,19 +81,18 @@ def _highest() -> int:
     return Change.objects.aggregate(highest=Max("cursor"))["highest"] or 0
 
 
-def _lines(after: int) -> Iterator[Line]:
-    while page := list(Change.objects.filter(cursor__gt=after).order_by("cursor")[:PAGE]):
+def _lines(changes: QuerySet[Change], after: int) -> Iterator[Line]:
+    while page := list(changes.filter(cursor__gt=after).order_by("cursor")[:PAGE]):
         yield from map(_line, page)
         after = page[-1].cursor or 0
 
 
 def _line(change: Change) -> Line:
-    cents = round(change.amount, 2)
     return Line(
         cursor=str(change.cursor),
         at=change.at,
         kind="hotel" if change.hotel_id else "rebooking",
-        booking_ref=change.booking_id,
+        booking_ref=names.as_issued(change.booking_id),
         passengers=change.passengers,
         old_flight_ids=change.old_flight_ids,
         new_flight_ids=change.new_flight_ids,
@@ -91,8 +100,7 @@ def _line(change: Change) -> Line:
         first_night=change.first_night,
         nights=change.nights or None,
         rooms=change.rooms or None,
-        # A spreadsheet with decimal commas would read 180.000 as thousands.
-        amount=cents if cents == change.amount else change.amount,
+        amount=change.amount,
         currency=change.currency,
         approval_id=change.approval_id,
     )

@@ -13,7 +13,7 @@ from rebooking.travel import changes
 @staff_page
 def download_changes(request: HttpRequest, actor: Actor) -> Any:
     try:
-        rows = changes.rows(request.GET.get("since", "").strip())
+        rows = changes.rows(request.GET.get("since", "").strip(), actor)
     except Invalid as error:
         raise BadRequest(error) from None
     return spreadsheets.download(request, "changes.csv", changes.COLUMNS, rows)

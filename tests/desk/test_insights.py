@@ -65,10 +65,10 @@ def test_only_a_supervisor_works_the_brake(demo, operator, model, reviewer, supe
     assert "$620 of the $1,000 cap is used." in desk.reads("insights/")
     desk.post("insights/", do="end")
     assert len(actions(user=supervisor.user)) == 4
-    assert controls.in_force() == controls.InForce(None, None)
+    assert controls.in_force() == controls.InForce()
 
 
 @pytest.mark.parametrize("fields", [{}, {"limit": "-1"}, {"cap": "NaN"}, {"deadline": "0"}])
 def test_a_bad_change_is_refused(supervisor, fields):
     assert Desk(supervisor).post("insights/", duration="30", **fields).status_code == 400
-    assert controls.in_force().override is None
+    assert controls.in_force().overrides == []

@@ -1,9 +1,11 @@
 import json
+from io import StringIO
 
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.test import Client
 
-from approvals import ceilings, people
+from approvals import people
 from approvals.actors import COMMAND, Actor
 from approvals.models import Member
 
@@ -15,12 +17,19 @@ class Api:
         self.user, _ = User.objects.get_or_create(username=name)
         self.member = Member.objects.filter(user=self.user).first() or Member(user=self.user)
         self.member.roles = sorted({*self.member.roles, role})
-        if ceiling is not None:
-            rights["ceilings"] = ceilings.parse(str(ceiling))
         for right, value in rights.items():
             setattr(self.member, right, value)
         self.member.save()
-        self.token = people.issue_token(self.member, role, actor=COMMAND, agents=agents)
+        options = [f"--agent={agent}" for agent in agents]
+        options += [] if ceiling is None else [f"--ceiling={ceiling}"]
+        if options:
+            call_command(
+                "issue_token", name, f"--role={role}", *options, stdout=(out := StringIO())
+            )
+            self.token = out.getvalue().split()[-1]
+            self.member.refresh_from_db()
+        else:
+            self.token = people.issue_token(self.member, role, actor=COMMAND)
         self.headers = {"Authorization": f"Bearer {self.token}"}
 
     @property

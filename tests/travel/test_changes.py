@@ -6,6 +6,7 @@ from django.core.management import CommandError
 from django.db import connection, transaction
 from django.test import Client
 
+from approvals.actors import COMMAND
 from rebooking.travel import changes
 from rebooking.travel.models import Change
 from tests.support.admin import signed_in
@@ -113,7 +114,7 @@ def test_readers_who_follow_the_cursor_during_purchases_each_see_every_change_on
         hotel(ref, "LHR")
 
     def read_on(seen):
-        return seen + list(changes.since(seen[-1].cursor if seen else ""))
+        return seen + list(changes.since(seen[-1].cursor if seen else "", COMMAND))
 
     def follow():
         seen = []

@@ -7,8 +7,9 @@ from typing import Any
 from agent import runs
 from agent.declarations import OWN_TOOLS
 from agent.models import Run, State, Status, ToolCall
+from approvals.actors import Actor
 from approvals.models import Approval, Outcome, Use
-from rebooking.api.shapes import shown
+from rebooking.api.shapes import may_read, shown
 
 Item = dict[str, Any]
 
@@ -17,9 +18,9 @@ def request_id(approval: Approval) -> str:
     return f"mcpr_{approval.pk.hex}"
 
 
-def response(run: Run, answered: Approval | None) -> Item:
+def response(run: Run, answered: Approval | None, reader: Actor) -> Item:
     """All of the run, or its part from the turn whose call was `answered`."""
-    output = list(_items(run, answered))
+    output = list(_items(run, answered, reader))
     is_parked = any(item["type"] == "mcp_approval_request" for item in output)
     if run.finished_at:
         status = run.state
@@ -42,21 +43,22 @@ def response(run: Run, answered: Approval | None) -> Item:
     }
 
 
-def _items(run: Run, answered: Approval | None) -> Iterator[Item]:
+def _items(run: Run, answered: Approval | None, reader: Actor) -> Iterator[Item]:
     agent = run.conversation.agent
     # Calls first: one that is closed then has its approvals too.
     calls = list(ToolCall.objects.filter(message__run=run))
     asked = sorted(runs.approvals_of(run.pk), key=lambda approval: approval.revision)
     latest = {approval.call_id: approval for approval in asked}
+    hidden = {call_id for call_id, one in latest.items() if not may_read(reader, one)}
     start = next((c.message_id for c in calls if answered and c.pk == answered.call_id), 0)
-    for call in (call for call in calls if call.message_id >= start):
+    for call in (call for call in calls if call.message_id >= start and call.pk not in hidden):
         if approval := latest.get(call.pk):
             yield from _gated(approval)
         elif call.status in (Status.OK, Status.ERROR) and not _is_the_runners(call, agent):
             status = "completed" if call.status == Status.OK else "failed"
             named = {"server_label": agent, "name": call.tool, "arguments": call.arguments}
             yield {"id": f"mcp_{call.pk.hex}", **named, **_result(status, call.result)}
-    if run.reply:
+    if run.reply and not hidden:
         yield {
             "type": "message",
             "id": f"msg_{run.pk.hex}",

@@ -69,7 +69,10 @@ def create_response(
     assert run_id
     seconds = 0 if body.background else LONGEST_SECONDS
     run = runs.AT_REST.wait(run_id, seconds) or Run.objects.get(pk=run_id)
-    return {**outputs.response(run, answered), "previous_response_id": body.previous_response_id}
+    return {
+        **outputs.response(run, answered, request.auth),
+        "previous_response_id": body.previous_response_id,
+    }
 
 
 @router.get("/v1/responses/{id}", response=dict[str, Any])
@@ -81,27 +84,19 @@ def get_response(request: Request, id: str) -> outputs.Item:
     run, answered = _find(id, request.auth)
     if run.state == State.RUNNING:
         run = runs.AT_REST.wait(run.pk, FETCH_SECONDS) or run
-    return outputs.response(run, answered)
+    return outputs.response(run, answered, request.auth)
 
 
 def _find(response_id: str, actor: Actor) -> tuple[Run, Approval | None]:
     missing = Http404("There is no such response, or it is not for this token.")
     ids = re.fullmatch(r"resp_([0-9a-f]{32})([0-9a-f]{32})?", response_id)
-    if not ids or not (run := Run.objects.select_related("conversation").filter(pk=ids[1]).first()):
+    visible = conversations.visible_runs(actor).select_related("conversation")
+    if not ids or not (run := visible.filter(pk=ids[1]).first()):
         raise missing
     answered = Approval.objects.filter(run_id=run.pk, pk=ids[2]).first() if ids[2] else None
-    if (ids[2] and not answered) or not _may_read(actor, run):
+    if ids[2] and not answered:
         raise missing
     return run, answered
-
-
-def _may_read(actor: Actor, run: Run) -> bool:
-    """A response holds tools' results, which a reviewer sees only beside a request of theirs."""
-    if actor.has(Role.CLIENT):
-        return run.conversation.client_id == actor.user_id
-    if actor.has(Role.SUPERVISOR, Role.AUDITOR):
-        return True
-    return actor.visible().filter(run_id__in=run.conversation.runs.values("pk")).exists()
 
 
 def _continued(previous_id: str, body: NewResponse, actor: Actor) -> Conversation:
@@ -115,7 +110,7 @@ def _send(request: Request, body: NewResponse, key: str) -> Run:
     if body.previous_response_id is not None:
         conversation = _continued(body.previous_response_id, body, request.auth)
     elif body.model:
-        conversation = conversations.new(body.model, request.auth.user_id)
+        conversation = conversations.new(body.model, request.auth)
     else:
         raise Invalid("model: name the agent.")
     subject = conversations.subject_for(
@@ -123,7 +118,7 @@ def _send(request: Request, body: NewResponse, key: str) -> Run:
     )
     if request.headers.get("X-Stainless-Retry-Count", "0") != "0" and not key:
         _check_is_first(conversation, subject, body.words)
-    return runs.send(conversation, body.words, subject=subject, key=key)
+    return conversations.send(conversation, body.words, request.auth, subject=subject, key=key)
 
 
 def _check_is_first(conversation: Conversation, subject: str, words: str) -> None:

@@ -14,10 +14,15 @@ from rebooking.desk.views.base import cleaned, show, staff_page, written
 from rebooking.live import hints
 
 WEEK = 7 * 24 * 60
-SWITCHES = {"pause": controls.pause, "resume": controls.resume, "end": controls.end_override}
+ENDINGS = {"resume": controls.resume, "end": controls.end_override}
+
+
+class Seen(forms.Form):
+    seen = forms.IntegerField(required=False, min_value=0, max_value=2**62)
 
 
 class Override(forms.Form):
+    agent = forms.CharField(required=False)
     limit = forms.DecimalField(
         required=False, min_value=0, max_digits=DIGITS, decimal_places=PLACES
     )
@@ -43,7 +48,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "spans": figures.SPANS,
         "span": span,
         "figures": figures.gather(actor.visible(), span),
-        "policy": policy.current(),
+        "limits": _limits(controls.in_force()),
         "supervises": actor.has(Role.SUPERVISOR),
     }
     return show(request, actor, "insights", context, refusal)
@@ -53,16 +58,42 @@ def _act(request: HttpRequest, actor: Actor) -> None:
     actor.require(Role.SUPERVISOR)
     note = written(request)
     decisions.check_note(note)
-    if switch := SWITCHES.get(request.POST.get("do", "")):
-        switch(actor=actor, note=note)
-        return
+    do, seen = request.POST.get("do", ""), cleaned(Seen(request.POST))["seen"]
+    if do == "pause":
+        controls.pause(actor=actor, note=note)
+    elif do in ENDINGS:
+        ENDINGS[do](actor=actor, note=note, seen=seen)
+    else:
+        controls.override(_wanted(request), actor=actor, note=note, seen=seen)
+
+
+def _wanted(request: HttpRequest) -> controls.Override:
     given = cleaned(Override(request.POST))
     if all(given[name] is None for name in ("limit", "cap", "deadline")):
         raise Invalid("Give a limit, a cap or a deadline.")
-    wanted = controls.Override(
+    return controls.Override(
         duration_seconds=given["duration"] * 60,
         deadline_seconds=given["deadline"] and given["deadline"] * 60,
         limit=given["limit"],
         cap=given["cap"],
+        agent=given["agent"],
     )
-    controls.override(wanted, actor=actor, note=note)
+
+
+def _limits(now: controls.InForce) -> list[dict[str, object]]:
+    """What each agent may spend by itself at this moment."""
+    return [
+        {
+            "agent": agent,
+            "amount": now.limit_of(agent),
+            "policy": rules.limit,
+            "each": _unit(agent, rules.limit),
+        }
+        for agent, rules in policy.by_agent().items()
+    ]
+
+
+def _unit(agent: str, limit: policy.Limit) -> str:
+    if limit.per:
+        return "passenger" if limit.per == "passengers" else f"of its {limit.per}"
+    return "booking" if policy.is_packaged(agent) else "subject"

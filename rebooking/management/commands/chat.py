@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from approvals.actors import DECIDERS, Actor
+from approvals.actors import COMMAND, DECIDERS, Actor
 from approvals.errors import Invalid
 from approvals.models import Member
 from approvals.validation import storable
@@ -28,7 +28,7 @@ class Command(DatabaseCommand):
         if len(subject) > 200 or subject != storable(subject):
             raise CommandError("--subject: give text of 200 characters at most.")
         try:
-            conversation = conversations.new(agent, None)
+            conversation = conversations.new(agent, COMMAND)
             conversation.subject = conversations.subject_for(conversation, subject)
         except Invalid as fault:
             raise CommandError(str(fault)) from None

@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from approvals import spreadsheets
+from approvals.actors import COMMAND
 from approvals.errors import Invalid
 from rebooking.management.base import DatabaseCommand
 from rebooking.travel import changes
@@ -19,7 +20,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, since: str, **options: Any) -> None:
         try:
-            rows = changes.rows(since.strip())
+            rows = changes.rows(since.strip(), COMMAND)
         except Invalid as error:
             raise CommandError(error) from None
         for piece in spreadsheets.stream(changes.COLUMNS, rows):
