@@ -2,7 +2,9 @@
 
 import hmac
 import json
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -16,7 +18,8 @@ from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.money import PLACES
 from approvals.validation import storable
 
-ERASABLE = ("subject", "arguments", "facts", "reason", "seen")
+CALL = ("subject", "arguments", "facts", "reason")
+ERASABLE = (*CALL, "seen")
 """The values that can name somebody. The entry holds only a digest of them."""
 
 VERDICTS = ("approval.allowed", "approval.requested", "consent.requested")
@@ -86,6 +89,33 @@ def current_subject() -> Coalesce:
     """An expression for what an entry's subject is called now."""
     approval = Approval.objects.filter(pk=OuterRef("approval_id"))
     return Coalesce(Subquery(approval.values("subject")), "detail__subject", "subject")
+
+
+def values_of(entries: Sequence[AuditEntry]) -> list[dict[str, Any]]:
+    """Each entry's `ERASABLE` values, unless erased. Select its `detail` with it."""
+    ids = {entry.approval_id for entry in entries}
+    verdicts = AuditEntry.objects.filter(approval_id__in=ids - {None}, action__in=VERDICTS)
+    calls = defaultdict(list)
+    for pk, approval_id, data, values in verdicts.order_by("pk").values_list(
+        "pk", "approval_id", "data", "detail__values"
+    ):
+        # Early entries hold their call themselves.
+        held = parsed(values or data)
+        calls[approval_id].append((pk, {name: held[name] for name in CALL if name in held}))
+
+    def of(entry: AuditEntry) -> dict[str, Any]:
+        earlier = [call for pk, call in calls[entry.approval_id] if pk <= entry.pk]
+        own = getattr(entry, "detail", None)
+        return {**(earlier[-1] if earlier else {}), **parsed(own and own.values)}
+
+    return list(map(of, entries))
+
+
+def parsed(text: str | None) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text or "{}"))
+    except (ValueError, TypeError):  # A tampered entry must still be shown.
+        return {"unreadable": text}
 
 
 def signature(entry: AuditEntry) -> str:

@@ -7,20 +7,21 @@ from itertools import batched
 from typing import Any
 
 from django.db import connection
+from django.db.models import F
 from django.http import HttpRequest, StreamingHttpResponse
 
-from approvals import spreadsheets
+from approvals import audit, spreadsheets
 from approvals.admin.search import Search
 from approvals.models import AuditEntry
 
 BATCH = 1000
-FIELDS = [
-    *("id", "at", "action", "actor", "user_id", "user__username", "subject", "tool", "outcome"),
+DETAILS = ("note", "address", "user_agent")
+COLUMNS = [
+    *("id", "at", "action", "actor", "user_id", "username", "subject", "tool", "outcome"),
     *("amount", "currency", "approval_id", "run_id", "trace_id", "data"),
-    *("detail__note", "detail__address", "detail__user_agent", "nonce", "detail_digest"),
-    "signature",
+    *DETAILS,
+    *("nonce", "detail_digest", "signature", "values"),
 ]
-COLUMNS = [field.rpartition("__")[2] for field in FIELDS]
 
 
 def as_csv(request: HttpRequest, search: Search) -> StreamingHttpResponse:
@@ -38,11 +39,22 @@ FORMATS = {"csv": as_csv, "jsonl": as_json_lines}
 
 
 def _rows(search: Search) -> Iterator[tuple[Any, ...]]:
-    last = None
-    while batch := list(search.entries(last).values_list(*FIELDS)[:BATCH]):
+    last, username = None, F("user__username")
+    while batch := list(
+        search.entries(last).select_related("detail").annotate(username=username)[:BATCH]
+    ):
+        values = audit.values_of(batch)
         connection.close()  # A slow reader must not keep one of the pool's connections.
-        yield from batch
-        last = AuditEntry(pk=batch[-1][0], at=batch[-1][1])
+        yield from map(_row, batch, values)
+        last = batch[-1]
+
+
+def _row(entry: AuditEntry, values: dict[str, Any]) -> tuple[Any, ...]:
+    detail = getattr(entry, "detail", None)
+    cells = vars(entry) | {name: getattr(detail, name, None) for name in DETAILS}
+    cells["subject"] = entry.subject or values.get("subject", "")
+    cells["values"] = json.dumps(values, ensure_ascii=False) if values else None
+    return tuple(cells[name] for name in COLUMNS)
 
 
 def _text(value: object) -> str:

@@ -15,7 +15,7 @@ from django.shortcuts import render
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_safe
 
-from approvals import chain, policy
+from approvals import audit, chain, keys, policy
 from approvals.admin import export
 from approvals.admin.search import Search
 from approvals.admin.site import is_auditor
@@ -34,6 +34,16 @@ class Line:
     data: dict[str, Any]
     who: str
     whom: str
+    has_earlier_key: bool
+
+    @property
+    def subject(self) -> str:
+        return str(self.entry.subject or self.data.get("subject", ""))
+
+    @property
+    def is_erased(self) -> bool:
+        lost_call = self.entry.approval_id and "arguments" not in self.data
+        return bool(lost_call or (self.entry.detail_digest and not self.detail))
 
     @property
     def number(self) -> str:
@@ -53,7 +63,8 @@ class Line:
 
     @property
     def arguments(self) -> str:
-        return json.dumps(self.data.get("arguments"), ensure_ascii=False)
+        given = self.data.get("arguments")
+        return "" if given is None else json.dumps(given, ensure_ascii=False)
 
     @property
     def detail(self) -> AuditDetail | None:
@@ -61,11 +72,15 @@ class Line:
 
     @property
     def faults(self) -> list[str]:
-        return list(chain.entry_faults(self.entry))
+        return [] if self.has_earlier_key else list(chain.entry_faults(self.entry))
 
 
 def lines(found: QuerySet[AuditEntry]) -> list[Line]:
-    entries = [(entry, _data(entry)) for entry in found.select_related("detail")]
+    rows, accepted = list(found.select_related("detail")), keys.accepted()
+    entries = [
+        (entry, values | audit.parsed(entry.data))
+        for entry, values in zip(rows, audit.values_of(rows), strict=True)
+    ]
     ids = {pk for entry, data in entries for pk in (entry.user_id or 0, _concerned(data))}
     names = dict(User.objects.filter(pk__in=ids).values_list("pk", "username"))
     return [
@@ -74,16 +89,10 @@ def lines(found: QuerySet[AuditEntry]) -> list[Line]:
             data,
             who=names.get(entry.user_id or 0, entry.actor),
             whom=names.get(_concerned(data), ""),
+            has_earlier_key=entry.pk in accepted.entries,
         )
         for entry, data in entries
     ]
-
-
-def _data(entry: AuditEntry) -> dict[str, Any]:
-    try:
-        return dict(json.loads(entry.data))
-    except (ValueError, TypeError):  # A tampered entry must still be shown.
-        return {"unreadable": entry.data}
 
 
 def _concerned(data: dict[str, Any]) -> int:
@@ -94,6 +103,26 @@ def _facts(data: dict[str, Any]) -> Iterable[tuple[str, str]]:
     for name, value in data.items():
         text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
         yield name.replace("_", " "), text
+
+
+def _readable(value: object) -> list[tuple[str, object]]:
+    """Any JSON as labelled parts, without the empty ones."""
+    if isinstance(value, dict):
+        return [(name.replace("_", " "), part) for name, part in value.items() if _is_said(part)]
+    return [("shown", value)] if _is_said(value) else []
+
+
+def _is_said(value: object) -> bool:
+    return value not in (None, "", [], {})
+
+
+def _texts(value: object) -> list[str]:
+    """Any JSON as lines of plain text."""
+    if isinstance(value, dict):
+        return [f"{name}: {', '.join(_texts(part))}" for name, part in _readable(value)]
+    if isinstance(value, list):
+        return ["; ".join(_texts(item)) for item in value]
+    return [value if isinstance(value, str) else json.dumps(value)]
 
 
 class AuditAdmin(admin.ModelAdmin[AuditEntry]):
@@ -153,8 +182,10 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
     def entry(self, request: HttpRequest, object_id: int) -> HttpResponse:
         if not (found := lines(AuditEntry.objects.filter(pk=object_id))):
             raise Http404
-        facts = _facts(found[0].data)
-        return self._page(request, "entry", f"Entry {object_id}", line=found[0], facts=facts)
+        data = dict(found[0].data)
+        seen = [(name, _texts(part)) for name, part in _readable(data.pop("seen", None))]
+        shown = {"line": found[0], "seen": seen, "facts": _facts(data)}
+        return self._page(request, "entry", f"Entry {object_id}", 200, **shown)
 
     def timeline(self, request: HttpRequest, run_id: UUID) -> HttpResponse:
         if not (found := lines(AuditEntry.objects.filter(run_id=run_id).order_by("at", "pk"))):

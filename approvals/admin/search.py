@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.db.models import F, Func, Q, QuerySet
 from django.db.models.lookups import Exact
 
+from approvals import audit
 from approvals.models import AuditEntry, Outcome
 
 NO_OUTCOME = "none"
@@ -32,10 +33,10 @@ def _day() -> forms.DateField:
 
 class Search(forms.Form):
     q = forms.CharField(
-        label="Booking, run or approval",
+        label="Subject, run or approval",
         required=False,
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Reference or id"}),
+        widget=forms.SearchInput({"placeholder": "Booking, flight or id"}),
     )
     reviewer = forms.CharField(
         required=False, max_length=150, widget=forms.TextInput({"list": "reviewers"})
@@ -92,7 +93,9 @@ class Search(forms.Form):
 
 
 def _about(words: str) -> Q:
-    about = Q(subject__in={words, words.upper()})
+    subjects = {words, words.upper()}
+    named = Q(subject__in=subjects)
     with suppress(ValueError):
-        about |= Q(run_id=UUID(words)) | Q(approval_id=UUID(words))
-    return about
+        named |= Q(run_id=UUID(words)) | Q(approval_id=UUID(words))
+    by_entry = AuditEntry.objects.filter(named).values("pk")
+    return Q(pk__in=by_entry.union(audit.about(subjects).values("pk")))

@@ -1,6 +1,15 @@
+import json
+
 from django.db import migrations
 
 LOOSE = "FROM approvals_auditentry WHERE approval_id IS NULL AND subject <> ''"
+
+
+def name_edited_records(apps, schema_editor):
+    entries = apps.get_model("approvals", "AuditEntry").objects
+    details = apps.get_model("approvals", "AuditDetail").objects
+    for entry in entries.filter(outcome="", action__in=["flight.edited", "hotel.edited"]):
+        details.update_or_create(entry=entry, defaults={"subject": json.loads(entry.data)["id"]})
 
 
 class Migration(migrations.Migration):
@@ -18,5 +27,6 @@ class Migration(migrations.Migration):
                 f"SELECT id, '', '', '', '', '', subject {LOOSE} AND detail_digest = ''",
             ],
             migrations.RunSQL.noop,
-        )
+        ),
+        migrations.RunPython(name_edited_records, migrations.RunPython.noop),
     ]

@@ -2,9 +2,8 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -19,6 +18,7 @@ from rebooking.desk.models import Case
 from rebooking.travel.models import Booking, Flight
 from tests.support.admin import LOG, signed_in
 from tests.support.scripts import add_hotel, call, rebook
+from tests.support.stored import everything
 from tests.support.stories import ask, charges, drain, park
 
 # Each is put in by a different door.
@@ -26,16 +26,14 @@ WORDS = ["zzsurname", "zzgiven", "zzmail", "zzsaid", "zzmodel", "zzsearch", "zzn
 WORDS += ["zzcase", "zzloose", "zzclosed"]
 
 
-def everything():
-    with connection.cursor() as cursor:
-        tables = connection.introspection.table_names()
-        rows = [[cursor.execute(f"SELECT * FROM {t}"), cursor.fetchall()][1] for t in tables]
-    return str([rows, [session.get_decoded() for session in Session.objects.all()]])
-
-
 def erase(*more, days_ago=0):
     day = timezone.now().date() - timedelta(days=days_ago)
     call_command("erase_trips", f"--before={day}", *more)
+
+
+def move_flights_into_the_past():
+    then = timezone.now() - timedelta(days=9)
+    Flight.objects.update(departs=then, arrives=then)
 
 
 def surname(ref="BK-1002"):
@@ -110,7 +108,8 @@ def test_no_erased_word_is_left_in_the_database(history, clock, operator, model,
 def test_a_trip_lasts_until_the_last_hotel_night_is_over(demo, operator, model, clock):
     ask(operator, model, add_hotel("HTL-BER", nights=2), booking="BK-1001")
     stay = Booking.objects.get(pk="BK-1001").changes.get()
-    Flight.objects.update(arrives=timezone.now() - timedelta(days=9))
+    move_flights_into_the_past()
+    Flight.objects.update(status="scheduled")
     clock.move_to(stay.first_night + timedelta(days=3))
 
     erase(days_ago=1)
@@ -120,7 +119,7 @@ def test_a_trip_lasts_until_the_last_hotel_night_is_over(demo, operator, model, 
 
 
 def test_a_trip_that_is_being_worked_on_is_kept(parked, reviewer, clock, capsys):
-    Flight.objects.update(arrives=timezone.now() - timedelta(days=9))
+    move_flights_into_the_past()
     erase()
     assert surname()
     assert "Kept 1 trips" in capsys.readouterr().out
@@ -133,6 +132,31 @@ def test_a_trip_that_is_being_worked_on_is_kept(parked, reviewer, clock, capsys)
     clock.shift(timedelta(days=5))
     erase()
     assert not surname()
+
+
+@pytest.mark.parametrize(("days", "asks", "is_kept"), [(1, 0, True), (9, 1, True), (9, 0, False)])
+def test_a_traveller_who_is_still_stranded_is_kept(
+    demo, operator, model, clock, days, asks, is_kept
+):
+    clock.move_to(Flight.objects.get(pk="FL-300").arrives + timedelta(days=days - 1))
+    if asks:
+        ask(operator, model, "Nothing yet.")
+    clock.shift(timedelta(days=1))
+    Flight.objects.filter(pk="FL-200").update(status="scheduled")
+
+    erase()
+
+    assert bool(surname()) == is_kept
+    assert not surname("BK-1001"), "it was flown"
+
+
+def test_one_trip_is_erased_once_it_is_over(demo, clock):
+    one = ["erase_subjects", "--agent=rebooking", "--subject=bk-1002"]
+    with pytest.raises(CommandError, match="not over"):
+        call_command(*one)
+    clock.shift(timedelta(days=30))
+    call_command(*one)
+    assert (surname(), surname("BK-1001")) == ("", "Okafor")
 
 
 def test_another_agents_subject_of_the_same_name_is_left_alone(demo, reviewer, clock):

@@ -33,8 +33,10 @@ def test_both_files_hold_the_search_and_no_formula(parked, reviewer, auditor):
 
     assert row["note"] == "'=HYPERLINK(\"x\")\n'@SUM(1), é"
     assert line["note"] == FORMULA
+    assert (row["amount"], line["amount"]) == ("620.00", "620.000")
     for record in (row, line):
-        assert (record["username"], record["amount"]) == ("reviewer", "620.000")
+        assert record["username"] == "reviewer"
+        assert json.loads(record["values"])["arguments"]["flight_id"] == "FL-301"
         assert (record["at"], record["data"]) == (entry.at.isoformat(), entry.data)
 
 

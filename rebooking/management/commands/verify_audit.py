@@ -11,6 +11,7 @@ SHOWN = 50
 
 class Command(DatabaseCommand):
     help = "Check that no audit entry was changed, removed or reordered."
+    checks_audit_key = False  # It signs nothing, and is the way to try a key.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--head", default="", help="A head that an earlier check printed.")
@@ -22,5 +23,10 @@ class Command(DatabaseCommand):
             self.stdout.write("\n".join(report.faults[:SHOWN]))
             raise CommandError(f"The audit log is not intact. Faults found: {len(report.faults)}.")
         self.stdout.write("The audit log is intact.")
+        if report.foreign:
+            self.stdout.write(
+                f"An earlier key signed {report.foreign}. They are as they were when this key "
+                "was accepted, and nothing is known of them before that."
+            )
         if report.head:
             self.stdout.write(f"Keep this head somewhere else, for --head:\n{report.head}")
