@@ -9,6 +9,7 @@ from approvals.models import Approval
 from approvals.money import money
 from rebooking.notifications.models import Delivery, Topic
 from rebooking.notifications.transports import Message
+from rebooking.travel import receipts, trips
 
 LISTED = 10
 
@@ -17,7 +18,7 @@ def message(deliveries: Sequence[Delivery]) -> Message:
     """One message for deliveries that share a topic and a recipient, given oldest first."""
     if deliveries[0].topic == Topic.OUTCOME:
         # Each reply ends with all that is booked, so a booking's newest says it all.
-        replies = {d.run.conversation.subject: d.run.reply for d in deliveries if d.run}
+        replies = {d.subject: d.run.reply if d.run else _standing(d.subject) for d in deliveries}
         about = f"booking {next(iter(replies))}" if len(replies) == 1 else "bookings"
         return _written(f"News of your {about}", "outcome", replies=replies.values())
 
@@ -27,6 +28,12 @@ def message(deliveries: Sequence[Delivery]) -> Message:
     news = "Still unanswered" if deliveries[0].topic == Topic.ESCALATION else "Needs a decision"
     about = listed[0][1] if len(approvals) == 1 else f"{len(approvals)} requests"
     return _written(f"{news}: {about}", "requests", listed=listed, more=len(approvals[LISTED:]))
+
+
+def _standing(ref: str) -> str:
+    trip = trips.load(ref)
+    follow_up = receipts.PERSON if trip.disrupted else ""
+    return f"Your new flights have changed. {receipts.status(trip)} {follow_up}".strip()
 
 
 def _summary(approval: Approval) -> str:
