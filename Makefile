@@ -19,7 +19,15 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/python manage.py demo
 
-test: setup
+# Tests that need these are skipped on a machine without npm.
+NPM_PACKAGES := $(if $(shell command -v npm),.tools/node/installed)
+.tools/node/installed: tests/package.json | $(UV)
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --prefix $(@D) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@
+
+test: setup $(NPM_PACKAGES)
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 SMOL_FILES := config.json generation_config.json model.safetensors special_tokens_map.json \

@@ -2,18 +2,19 @@
 
 import json
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from referencing import Registry
+from jsonschema_rs import Draft7Validator, ValidationError, Validator, validator_for
 
 from agent.prompts import Tool
 from approvals.errors import Invalid
 from approvals.quotes import Json
-from approvals.validation import storable
+from approvals.validation import is_too_deep, storable
 
 LENGTH = 10_000
+# The keywords that fail when a value has the wrong type.
+TYPE_FAULTS = {"type", "enum", "const", "anyOf", "oneOf"}
 
 
 def loads(text: str, length: int = LENGTH) -> Json | None:
@@ -25,32 +26,69 @@ def loads(text: str, length: int = LENGTH) -> Json | None:
         return None
     has_nul = "\\u0000" in plain.replace("\\\\", "")
     is_text = plain == storable(plain) and not has_nul
-    return value if isinstance(value, dict) and is_text else None
+    return value if isinstance(value, dict) and is_text and not is_too_deep(value) else None
 
 
 def exact(tool: Tool, given: Json) -> Json:
-    """Only the tool's own parameters, with defaults filled in, so that equal calls look equal."""
-    checked = {}
-    for name, schema in tool.schema.get("properties", {}).items():
-        value = given.get(name)
-        if value is not None:
-            checked[name] = _typed(value, schema)
-        elif schema.get("default") is not None:
-            checked[name] = schema["default"]
-    # With a registry of its own, it fetches no `$ref` that someone else's schema points to.
-    validator = Draft202012Validator(tool.schema, registry=Registry())
-    if fault := best_match(validator.iter_errors(checked)):
-        place = ".".join(map(str, fault.absolute_path)) or "arguments"
-        raise Invalid(f"{place}: {fault.message}.")
+    """What is valid under the tool's schema passes untouched. The rest is mended, or refused."""
+    validator = _validator(json.dumps(tool.schema))
+    checked = dict(given) if tool.is_outside else _canonical(tool, given)
+    faults = list(validator.iter_errors(checked))
+    paths = [fault.instance_path for fault in faults if fault.kind.name in TYPE_FAULTS]
+    for name in {str(path[0]) for path in paths if len(path) == 1}:
+        _mend(checked, name)
+    if faults and (fault := next(validator.iter_errors(checked), None)):
+        place = ".".join(map(str, fault.instance_path)) or "arguments"
+        raise Invalid(f"{place}: {_explained(fault)}.")
     return checked
 
 
-def _typed(value: Any, schema: dict[str, Any]) -> Any:
-    """Models write 2 as "2" or 2.0, and true as "true"."""
-    types = [option.get("type") for option in schema.get("anyOf", [schema])]
-    if isinstance(value, str) and "string" not in types and None not in types:
-        with suppress(KeyError):
-            value = (loads(f'{{"value": {value}}}') or {})["value"]
-    if isinstance(value, float) and value.is_integer() and "integer" in types:
-        return int(value)
-    return value
+def for_quote(quoting: Tool, tool: Tool, call: Json) -> Json:
+    """The part of a call that its quote tool takes. It must price what `tool` will really do."""
+    taken = {name: value for name, value in (tool.defaults | call).items() if quoting.takes(name)}
+    checked = exact(quoting, taken)
+    for name in taken.keys() - checked.keys():
+        if quoting.defaults.get(name) is not None:
+            raise Invalid(f"{name}: it takes no null, and would price its default instead.")
+    return checked
+
+
+def _canonical(tool: Tool, given: Json) -> Json:
+    """Our own tools compare each parameter with their allowance, so a call has one spelling."""
+    stated = {name: _whole(value) for name, value in given.items() if value is not None}
+    return {name: value for name, value in (tool.defaults | stated).items() if tool.takes(name)}
+
+
+def _mend(arguments: Json, name: str) -> None:
+    """Models write 2 as "2", true as "true", and null for what they mean to leave out."""
+    value = arguments[name]
+    if value is None:
+        del arguments[name]
+    elif isinstance(value, str):
+        meant = (loads(f'{{"value": {value}}}') or {}).get("value")
+        arguments[name] = value if meant is None else _whole(meant)
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _explained(fault: ValidationError) -> str:
+    """Where no alternative fits, what is wrong under each."""
+    branches = getattr(fault.kind, "context", ()) if fault.kind.name in TYPE_FAULTS else ()
+    if branches and all(branches):
+        return ", or ".join(_explained(branch[0]) for branch in branches)
+    return fault.message
+
+
+@lru_cache(1000)
+def _validator(written: str) -> Validator:
+    """In the schema's own dialect. Offline, so that nobody's `$ref` makes us fetch anything."""
+    schema = json.loads(written)
+    try:
+        return validator_for(schema, validate_formats=False, offline=True)
+    except ValidationError as fault:
+        if "$schema" not in schema:  # Older servers write draft 7 without saying so.
+            with suppress(ValidationError):
+                return Draft7Validator(schema, validate_formats=False, offline=True)
+        raise Invalid(f"The tool's own schema cannot be used: {fault.message}.") from None

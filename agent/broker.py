@@ -1,12 +1,14 @@
 """Hints between machines: Celery carries them over Redis to some worker's own thread pools."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 from uuid import UUID
 
 from celery import Celery
@@ -25,8 +27,20 @@ TASK = "rebooking.hint"
 TIMEOUT_SECONDS = 2
 
 
+def _url() -> str:
+    """Unlike redis-py, Celery checks no certificate unless the address tells it to."""
+    url = urlsplit(settings.REDIS_URL)
+    if url.scheme != "rediss":
+        return str(settings.REDIS_URL)
+    query = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | dict(parse_qsl(url.query))
+    return str(url._replace(query=urlencode(query)).geturl())
+
+
 def _app() -> Celery:
-    app = Celery("rebooking", broker=settings.REDIS_URL, fixups=[], set_as_current=False)
+    # Celery lets these override its settings, and they were set for some other program.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
+    app = Celery("rebooking", broker=_url(), fixups=[], set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
         task_publish_retry=False,

@@ -8,7 +8,8 @@ from agent import advice, arguments, outages, subjects, telemetry
 from agent.connections import Unreachable
 from agent.models import Speaker, Status, ToolCall
 from agent.prompts import NOT_BOUGHT, Tool
-from agent.toolbox import Connected, Result
+from agent.results import Result
+from agent.toolbox import Connected
 from agent.work import Work
 from approvals import allowances, gate, policy
 from approvals.errors import Forbidden, Invalid, Refusal, Unavailable
@@ -90,7 +91,7 @@ def _read(work: Work, call: ToolCall, connected: Connected, exact: Json) -> None
     result = connected.read(call.pk, exact)
     if not result.is_error:
         subjects.admit(work, subjects.presumed(work, exact))
-    work.transcript.answer(call, Status.ERROR if result.is_error else Status.OK, result.text)
+    work.transcript.answer(call, Status.ERROR if result.is_error else Status.OK, result.whole)
 
 
 def _request(work: Work, call: ToolCall, exact: Json) -> None:
@@ -211,8 +212,10 @@ def _write_elsewhere(work: Work, call: ToolCall, approval: Approval, may_have_ru
     for _ in range(ATTEMPTS if _can_repeat(work, call) else 1):
         try:
             result = work.tools[call.tool].call(call.pk, approval.arguments, approval.pk)
-            # All that the Python SDK says of a tool that crashed, at whatever point.
-            may_have_run |= result.text == f"Error executing tool {call.tool}"
+            # The SDKs answer any exception with an error, even one raised after paying.
+            may_have_run |= not (
+                result.changed_nothing or call.tool in work.spec.errors_change_nothing
+            )
             break
         except Unreachable as fault:
             result = Result(f"It was not sent: {fault}.", is_error=True)
@@ -226,15 +229,17 @@ def _write_elsewhere(work: Work, call: ToolCall, approval: Approval, may_have_ru
         elif result and not may_have_run:
             _record(work, call, allowances.fail(approval.pk, result.text))
         else:
-            _record(work, call, allowances.lose(approval.pk))
+            _record(work, call, allowances.lose(approval.pk), result.text if result else "")
 
 
-def _record(work: Work, call: ToolCall, approval: Approval) -> None:
+def _record(work: Work, call: ToolCall, approval: Approval, last_error: str = "") -> None:
     work.approvals[call.pk] = approval
     if not approval.is_pending:
         status, result = advice.result(approval) if approval.is_advice else _result(approval)
         if approval.revision and arguments.loads(call.arguments) != approval.arguments:
             result = f"The call was changed to {json.dumps(approval.arguments)}. {result}"
+        if last_error:
+            result = f"{result} Its last error: {last_error}"
         work.transcript.answer(call, status, result)
 
 

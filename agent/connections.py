@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 # A short timeout for calls must still leave a command the time to start.
 OPENING_SECONDS = 30
+# A list of tools with more pages than this is taken to have no end.
+PAGES = 200
 
 _connections: dict[ToolServer, "Connection"] = {}
 
@@ -36,11 +38,13 @@ class Unreachable(Exception):
 class Connection:
     def __init__(self, server: ToolServer) -> None:
         self.server = server
+        self.list_has_end = True
         self._lock = threading.Lock()
         self._open: tuple[Future[None], Client] | None = None
         self._tools: dict[str, Tool] = {}
         self._failed_at = -math.inf
         self._is_suspect = False
+        self._in_flight: set[Future[Any]] = set()
 
     def tool(self, name: str) -> Tool | None:
         """As last listed, even if the server is down now."""
@@ -54,7 +58,7 @@ class Connection:
             if not (check or self._is_suspect):
                 return opened[1]
             with suppress(Exception):
-                self._tools = self.ask(partial(_listed, opened[1]))
+                self._tools = self.ask(partial(self._listed, opened[1]))
                 self._is_suspect = False
                 return opened[1]
         asked_at = time.monotonic()
@@ -72,16 +76,27 @@ class Connection:
             with anyio.fail_after(self.server.timeout_seconds):
                 return await request()
 
+        close_old_connections()
+        answer = portal.start(in_time if self.server.timeout_seconds else request)
+        self._in_flight.add(answer)
+        answer.add_done_callback(self._in_flight.discard)
         try:
-            return portal.call(in_time if self.server.timeout_seconds else request)
+            return answer.result()
         except Exception:
             self._is_suspect = not self.server.uses_allowances
             raise
 
     def close(self) -> None:
-        if opened := self._open:
-            self._open = None
+        """Calls in flight get their answers first, or each would become unknown."""
+        if not (opened := self._open):
+            return
+        self._open, in_flight = None, self._in_flight.copy()
+
+        def close_when_idle() -> None:
+            wait(in_flight)
             opened[0].cancel()
+
+        threading.Thread(target=close_when_idle, daemon=True).start()
 
     def _reopen(self) -> None:
         self.close()
@@ -103,26 +118,36 @@ class Connection:
         if isinstance(target, MCPServer) and telemetry.time_tool_calls not in target.middleware:
             target.middleware.append(telemetry.time_tool_calls)
         with anyio.fail_after(max(OPENING_SECONDS, self.server.timeout_seconds or 0)) as opening:
-            async with Client(target, auth=self.server.auth) as client:
-                self._tools = await _listed(client)
+            async with Client(
+                target,
+                auth=self.server.auth,
+                keep_open_on_network_error=isinstance(target, str),
+                # Its check knows only Python's patterns, and would turn a success into a doubt.
+                validate_tool_results=False,
+            ) as client:
+                self._tools = await self._listed(client)
                 opening.deadline = math.inf
                 task_status.started(client)
                 await anyio.sleep_forever()
 
+    async def _listed(self, client: Client) -> dict[str, Tool]:
+        """A list that goes round in circles, or never ends, counts for what it has given so far."""
+        tools: dict[str, Tool] = {}
+        is_outside = not self.server.uses_allowances
+        cursors: list[str | None] = [None]
+        while True:
+            page = await client.list_tools(cursor=cursors[-1], cache_mode="bypass")
+            # A server's annotations, such as readOnlyHint, are left behind: only the policy counts.
+            for t in page.tools:
+                tools[t.name] = Tool(t.name, t.description or "", t.input_schema, is_outside)
+            if not page.next_cursor or page.next_cursor in cursors or len(cursors) == PAGES:
+                self.list_has_end = not page.next_cursor
+                return tools
+            cursors.append(page.next_cursor)
+
 
 def to(server: ToolServer) -> Connection:
     return _connections.get(server) or _connections.setdefault(server, Connection(server))
-
-
-async def _listed(client: Client) -> dict[str, Tool]:
-    tools: dict[str, Tool] = {}
-    cursor = None
-    while True:
-        page = await client.list_tools(cursor=cursor, cache_mode="bypass")
-        # A server's annotations, such as readOnlyHint, are left behind: only the policy counts.
-        tools |= {t.name: Tool(t.name, t.description or "", t.input_schema) for t in page.tools}
-        if not (cursor := page.next_cursor):
-            return tools
 
 
 def _cause(error: BaseException) -> str:

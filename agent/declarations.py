@@ -47,6 +47,7 @@ class Tool(ToolPolicy):
     server: Name | None = None
     quote: ToolName | None = None
     quote_server: Name | None = None
+    errors_change_nothing: StrictBool = False
 
     @model_validator(mode="after")
     def can_be_judged(self) -> Self:

@@ -13,7 +13,7 @@ from mcp import StdioServerParameters
 from mcp.client.oauth import BearerAuth
 from pydantic import ValidationError
 
-from agent import arguments, declarations, spec, toolbox
+from agent import arguments, declarations, results, spec, toolbox
 from agent.connections import Unreachable
 from agent.declarations import Agent, Server
 from agent.prompts import CUT_SHORT
@@ -34,6 +34,11 @@ def build(name: str) -> AgentSpec:
         servers=[_server(agent, label, server) for label, server in agent.servers.items()],
         tools=list(agent.tools),
         checkpoints=[Kind(kind) for kind in sorted(agent.checkpoints)],
+        errors_change_nothing=[
+            name
+            for name, tool in agent.tools.items()
+            if tool.errors_change_nothing or tool.effect == "read"
+        ],
         quote=partial(_quote, name, agent),
         receipt=_receipt,
         planner=None,
@@ -69,19 +74,21 @@ def _quote(name: str, agent: Agent, tool: str, given: Json, holder: UUID | None)
     if not (quoting := agent.tools[tool].quote):
         raise Unpriced
     try:
+        priced = toolbox.find(spec.get(name), tool).tool
         connected = toolbox.find(spec.get(name), quoting)
-        answer = connected.read(uuid4(), arguments.exact(connected.tool, given))
+        answer = connected.read(uuid4(), arguments.for_quote(connected.tool, priced, given))
     except (Unreachable, Invalid) as fault:
         raise Unpriced(NO_QUOTE, f"{quoting}: {fault}") from None
     if answer.is_error:
         raise Unpriced(NO_QUOTE, answer.text)
-    if (quoted := arguments.loads(answer.text, toolbox.RESULT_LENGTH)) is None:
+    written = answer.data or answer.text
+    if (quoted := arguments.loads(written, results.SIZE)) is None:
         raise Unpriced(NO_QUOTE, f"{quoting} did not answer with one JSON object.")
     if why := quoted.pop("unavailable", None):
         raise Unavailable(str(why))
     try:
         # Read again, as a float would lose the last digits of a large amount.
-        if (amount := json.loads(answer.text, parse_float=Decimal).get("amount")) is None:
+        if (amount := json.loads(written, parse_float=Decimal).get("amount")) is None:
             quoted.setdefault("currency", agent.policy.limit.currency)
         return Quote.model_validate({**quoted, "amount": amount})
     except ValidationError as error:

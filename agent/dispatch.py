@@ -22,7 +22,7 @@ Lane = Literal["resume", "new", "deliver"]
 Job = Callable[[UUID], object]
 
 # Separate pools, so that an approved purchase never waits behind the model's backlog.
-THREADS: dict[Lane, int] = {"resume": 8, "new": 32, "deliver": 2}
+THREADS: dict[Lane, int] = {"resume": 8, "new": max(32, settings.LLM_MAX_CALLS), "deliver": 2}
 
 stopping = threading.Event()
 """Set while `stop` waits. A job that has only been waiting should leave its work undone."""

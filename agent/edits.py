@@ -10,7 +10,9 @@ from approvals.models import Approval
 from approvals.quotes import Json
 
 
-def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> Approval:
+def edit(
+    approval_id: UUID, given: Json, *, actor: Actor, note: str = "", seen: Json | None = None
+) -> Approval:
     """A reviewer's new arguments for a request: checked and priced just as a model's would be."""
     approval = Approval.objects.get(pk=approval_id)
     actor.check_may_decide(approval)
@@ -23,7 +25,7 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
         tool = toolbox.find(agent, approval.tool).tool
     except Unreachable as fault:
         raise Conflict(f"This cannot be edited now: {fault}.") from None
-    if unknown := given.keys() - tool.schema.get("properties", {}).keys():
+    if unknown := [name for name in given.keys() - approval.arguments if not tool.takes(name)]:
         raise Invalid(f"{tool.name} has no argument named {min(unknown)!r}.")
     if arguments.loads(json.dumps(given)) is None:
         raise Invalid("The arguments are too long, or hold something other than plain JSON.")
@@ -36,4 +38,4 @@ def edit(approval_id: UUID, given: Json, *, actor: Actor, note: str = "") -> App
         raise Invalid(
             "The records have no price for those arguments, so the request stays as it is."
         )
-    return decisions.edit(approval_id, exact, quote, actor=actor, note=note)
+    return decisions.edit(approval_id, exact, quote, actor=actor, note=note, seen=seen)

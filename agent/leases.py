@@ -10,7 +10,7 @@ from functools import cache
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import Error, close_old_connections
+from django.db import DEFAULT_DB_ALIAS, Error, close_old_connections, connections
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -22,8 +22,8 @@ from approvals.statements import Update
 logger = logging.getLogger(__name__)
 
 _held: set["Lease"] = set()
-_dropped: dict[tuple[UUID, UUID], float] = {}
-"""Run and token of each pass that lost the database, with the time that its run had worked."""
+_dropped: dict[tuple[UUID, UUID], dict[str, float]] = {}
+"""Run and token of each pass that a database error ended, with what to record on its run."""
 
 
 class LeaseLost(Exception):
@@ -107,9 +107,12 @@ def claim(run_id: UUID) -> Iterator[Lease | None]:
             lease = Lease(_run(run_id)[0], token)
             _held.add(lease)
         yield lease
-    except outages.ERRORS:
+    except outages.ERRORS as error:
         if lease:
-            _dropped[run_id, token] = lease.worked_seconds
+            changes = {"worked_seconds": lease.worked_seconds}
+            if outages.is_the_statements_fault(error):  # It counts as a crash, so the tries end.
+                changes["lost_leases"] = lease.run.lost_leases + 1
+            _dropped[run_id, token] = changes
         raise
     finally:
         _held.discard(lease)
@@ -142,6 +145,10 @@ def _start_keeper() -> None:
 
 
 def _keep_alive() -> None:
+    # Outside the pool, where the wait for a connection can outlast a lease.
+    own = connections[DEFAULT_DB_ALIAS].copy()
+    own.settings_dict["OPTIONS"].pop("pool", None)
+    connections[DEFAULT_DB_ALIAS] = own
     while True:
         time.sleep(settings.LEASE_SECONDS / 6)
         try:
@@ -170,6 +177,6 @@ def _renew_slow() -> None:
 
 def hand_back_dropped() -> None:
     """The next pass then starts from the last commit, without waiting for the lease to lapse."""
-    for (run_id, token), worked in list(_dropped.items()):
-        _write(run_id, token, **_due_again(), worked_seconds=worked)
+    for (run_id, token), changes in list(_dropped.items()):
+        _write(run_id, token, **_due_again(), **changes)
         _dropped.pop((run_id, token), None)  # Passes that start together can start two keepers.

@@ -106,6 +106,7 @@ class Message(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["key"], condition=~Q(key=""), name="sent_once")
         ]
+        indexes = [models.Index(fields=["conversation", "id"], name="latest_messages")]
 
     def __str__(self) -> str:
         return f"{self.speaker} message {self.pk}"

@@ -22,7 +22,7 @@ def is_the_statements_fault(error: Exception) -> bool:
     """The database answered, as with a missing table or a statement timeout. Waiting is no cure."""
     cause = error.__cause__
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
-    return code in ("SQLITE_ERROR", "57014")
+    return code in ("SQLITE_ERROR", "57014") or str(code).startswith("54")  # 54: past a limit
 
 
 def note_down() -> None:

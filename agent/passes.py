@@ -1,8 +1,10 @@
 """A pass: take a due run as far as it can go, on one thread, in any process."""
 
 import logging
+from datetime import timedelta
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -20,11 +22,15 @@ from approvals.models import Approval, Use
 logger = logging.getLogger(__name__)
 
 LOST_LEASES = 3
+# How long a run waits for a worker that has its agent, as during a rolling deployment.
+WAIT_FOR_AGENT = timedelta(minutes=10)
 
 
 class KeptCrashing(Exception):
     def __init__(self) -> None:
-        super().__init__(f"the run lost its worker {LOST_LEASES} times in a row")
+        super().__init__(
+            f"the run lost its worker, or a query failed, {LOST_LEASES} times in a row"
+        )
 
 
 FORESEEN = (RunTimedOut, KeptCrashing, ModelFailed, Unreachable, loop.TooManySteps)
@@ -32,6 +38,8 @@ FORESEEN = (RunTimedOut, KeptCrashing, ModelFailed, Unreachable, loop.TooManySte
 
 def run(run_id: UUID, lane: Lane) -> None:
     try:
+        if settings.REDIS_URL and _is_for_another_worker(run_id):
+            return
         with leases.claim(run_id) as lease:
             if lease is None:
                 return
@@ -43,7 +51,14 @@ def run(run_id: UUID, lane: Lane) -> None:
     except LeaseLost:
         logger.warning("Run %s was taken over by another pass", run_id)
     except outages.ERRORS as error:
-        logger.warning("Run %s is waiting for the database: %s", run_id, type(error).__name__)
+        cause = type(error.__cause__ or error).__name__
+        logger.warning("Run %s is waiting for the database: %s", run_id, cause)
+
+
+def _is_for_another_worker(run_id: UUID) -> bool:
+    """Ours may be an older AGENTS_FILE. The run stays due, and the sweeper offers it again."""
+    waiting = Run.objects.filter(pk=run_id, due_at__gt=timezone.now() - WAIT_FOR_AGENT)
+    return waiting.exclude(conversation__agent__in=spec.names()).exists()
 
 
 def _end_without_agent(lease: Lease) -> None:

@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
-from django.db import close_old_connections
 
 resources = ExitStack()
 """Whatever lives on the loop. It is closed before the loop is."""
@@ -38,12 +37,6 @@ def start[T](function: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
     """The portal's own way would first wait for the loop to say that it has begun."""
     loop = _loop_of(get())
     return asyncio.run_coroutine_threadsafe(function(), loop)
-
-
-def call[T](function: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Wait for the loop, holding no database connection meanwhile."""
-    close_old_connections()
-    return start(function).result()
 
 
 @cache

@@ -14,12 +14,33 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
+    is_outside: bool = False
+    """Someone else wrote it, so its schema is all that we know of its arguments."""
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        """Every argument that the schema names, in any of its branches."""
+        return {name for part in _parts(self.schema) for name in part.get("properties", ())}
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        properties = self.schema.get("properties", {})
+        return {name: s["default"] for name, s in properties.items() if _has_default(s)}
+
+    def takes(self, name: str) -> bool:
+        """The schema names it, or expressly leaves room for other names."""
+        is_open = self.schema.get("additionalProperties", "properties" not in self.schema)
+        return name in self.parameters or is_open is not False or "patternProperties" in self.schema
 
     @cached_property
     def function(self) -> dict[str, Any]:
         """As a model is shown it, without what only costs tokens."""
-        properties = {name: _lean(s) for name, s in self.schema.get("properties", {}).items()}
-        parameters = {**_lean(self.schema), "properties": properties}
+        required = self.schema.get("required", ())
+        properties = {
+            name: _lean(schema, needs_null=name in required or name in self.defaults)
+            for name, schema in self.schema.get("properties", {}).items()
+        }
+        parameters = {**_lean(self.schema, needs_null=True), "properties": properties}
         return {"name": self.name, "description": self.description, "parameters": parameters}
 
     @cached_property
@@ -27,12 +48,33 @@ class Tool:
         return len(json.dumps(self.function))
 
 
-def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """An optional parameter need not also be nullable, which Ollama's templates cannot show."""
+def _has_default(schema: object) -> bool:
+    return isinstance(schema, dict) and schema.get("default") is not None
+
+
+def _parts(root: dict[str, Any]) -> list[dict[str, Any]]:
+    """The schema, and those within it that describe the same object."""
+    parts = [root]
+    for part in parts:
+        inner = [part.get(key) for key in ("if", "then", "else")]
+        inner += [one for key in ("allOf", "anyOf", "oneOf") for one in part.get(key, ())]
+        inner += part.get("dependentSchemas", {}).values()
+        match str(part.get("$ref")).split("/"):
+            case ["#", section, name]:
+                inner.append(root.get(section, {}).get(name))
+        parts += [one for one in inner if isinstance(one, dict) and one not in parts]
+    return parts
+
+
+def _lean(schema: Any, needs_null: bool) -> Any:
+    """Ollama's templates cannot show a nullable type, so it goes where leaving it out will do."""
+    if not isinstance(schema, dict):
+        return schema
+    unused = {"title"} if _has_default(schema) else {"title", "default"}
     options = [option for option in schema.get("anyOf", []) if option != {"type": "null"}]
-    if len(options) == 1:
-        schema = {**options[0], **schema, "anyOf": None}
-    return {key: value for key, value in schema.items() if key != "title" and value is not None}
+    if len(options) == 1 and isinstance(options[0], dict) and not needs_null:
+        schema, unused = {**options[0], **schema}, {*unused, "anyOf"}
+    return {key: value for key, value in schema.items() if key not in unused}
 
 
 ASK_FOR_PERSON = Tool(
@@ -49,6 +91,13 @@ NOT_BOUGHT = " Nothing was bought. Do not try this call again."
 """Ends the result of a call whose offer could not be had."""
 
 CUT_SHORT = "We could get no further than that. If you asked for more, please ask again."
+
+
+def shortened(result: str, size: int) -> str:
+    """The first `size` bytes of a tool's result, and a notice if there were more."""
+    kept = result.encode()[:size].decode(errors="ignore")
+    notice = f"\n[Cut: only the first {len(kept):,} characters are shown. Ask for less at a time.]"
+    return min(result, kept + notice, key=len)
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,9 @@ class AgentSpec:
     once: Collection[str] = ()
     """Tools that use up their cause. A repeat that the records object to troubles no reviewer."""
 
+    errors_change_nothing: Collection[str] = ()
+    """Outside tools whose errors mean that nothing happened. Any other's error leaves a doubt."""
+
     choices: Callable[[Prompt], Sequence[Proposal]] = lambda prompt: ()
     """The calls that a model may pick from when its own answer could not be used."""
 

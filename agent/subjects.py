@@ -58,7 +58,7 @@ def aimed(work: Work, tool: Tool, given: Json) -> Json:
     rules, subject = work.spec.subjects, work.conversation.subject
     if not subject and rules.lookup not in ("", tool.name):
         raise Invalid(f"Call {rules.lookup} first.")
-    if rules.argument not in tool.schema.get("properties", {}):
+    if not _names_subject(work.spec, tool, given):
         return given
     if not (subject := subject or claimed(work, given)):
         raise Forbidden(f"The user has not given this {rules.argument}. Ask them for theirs.")
@@ -90,11 +90,17 @@ def _unknown(work: Work) -> str:
 def within(spec: AgentSpec, subject: str, tool: Tool, given: Json) -> Json:
     """`given`, aimed at `subject`. It may leave the subject out, but not name another."""
     name = spec.subjects.argument
-    if name not in tool.schema.get("properties", {}):
+    if not _names_subject(spec, tool, given):
         return given
     if given.get(name) and spec.subjects.canonical(str(given[name])) != subject:
         raise Forbidden(f"This conversation is about {subject} only.")
-    return {**given, name: subject}
+    return given if str(given.get(name)) == subject else {**given, name: subject}
+
+
+def _names_subject(spec: AgentSpec, tool: Tool, given: Json) -> bool:
+    """An outside tool also gets arguments that its schema does not name."""
+    name = spec.subjects.argument
+    return name in tool.parameters or bool(name and tool.is_outside and name in given)
 
 
 def claimed(work: Work, given: Json) -> str:

@@ -1,6 +1,5 @@
 """An agent's tools, and calling one of them over MCP."""
 
-import json
 import logging
 from dataclasses import dataclass
 from functools import partial
@@ -9,26 +8,18 @@ from uuid import UUID
 
 from django.db import OperationalError
 from mcp import MCPError
-from mcp_types import CallToolResult, RequestParamsMeta, TextContent
+from mcp_types import RequestParamsMeta
 
 from agent import connections, outages, telemetry
 from agent.connections import Unreachable
 from agent.prompts import Tool
+from agent.results import Result
 from agent.spec import AgentSpec, ToolServer
 from approvals.allowances import META_KEY
 from approvals.quotes import Json
 from approvals.telemetry import carry
-from approvals.validation import storable
 
 logger = logging.getLogger(__name__)
-
-RESULT_LENGTH = 100_000
-
-
-@dataclass(frozen=True)
-class Result:
-    text: str
-    is_error: bool
 
 
 @dataclass(frozen=True)
@@ -57,7 +48,7 @@ class Connected:
                 raise
             if answer.is_error:
                 answered_with_error()
-        return Result(storable(_text(answer)[:RESULT_LENGTH]), answer.is_error)
+        return Result.of(answer)
 
     def read(self, call_id: UUID, arguments: Json) -> Result:
         """For a tool that changes nothing. Someone else's silence is an error like any other."""
@@ -82,11 +73,8 @@ def find(spec: AgentSpec, name: str) -> Connected:
         is_its = server.tools is None or name in server.tools
         if is_its and (tool := connections.to(server).tool(name)):
             return Connected(tool, server)
+    for server in spec.servers:
+        if name in (server.tools or ()) and not connections.to(server).list_has_end:
+            fault = "its nextCursor never leads to a last page"
+            raise Unreachable(f"the tool server {server.name} did not list {name}: {fault}")
     raise Unreachable(f"the tool server for {name} offers no tool of that name")
-
-
-def _text(answer: CallToolResult) -> str:
-    text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))
-    if text or answer.structured_content is None:
-        return text
-    return json.dumps(answer.structured_content, ensure_ascii=False)

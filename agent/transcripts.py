@@ -15,6 +15,9 @@ from agent.prompts import Exchange, Proposal, ResultStatus, Turn
 from approvals import statements
 from approvals.validation import storable
 
+MESSAGES = 200
+"""How far back a pass reads, so that a reply costs no more in a long conversation."""
+
 
 @dataclass
 class Entry:
@@ -25,12 +28,12 @@ class Entry:
 class Transcript:
     def __init__(self, run: Run) -> None:
         self.run = run
-        messages = _messages(run.conversation_id)
+        messages = _recent(run)
         # A message that came in during a pass goes after what that pass wrote without seeing it.
         messages.sort(key=lambda message: (message.follows or message.pk, message.pk))
         calls = defaultdict(list)
         if any(message.follows for message in messages):
-            for call in _calls(run.conversation_id):
+            for call in _calls(run.conversation_id, min(one.pk for one in messages)):
                 calls[call.message_id].append(call)
         self.entries = [Entry(message, calls[message.pk]) for message in messages]
         self._unsaved: list[Entry] = []
@@ -116,14 +119,28 @@ class Transcript:
         return turns
 
 
-@statements.query
-def _messages(conversation_id: UUID) -> QuerySet[Message]:
-    return Message.objects.filter(conversation=conversation_id)
+def _recent(run: Run) -> list[Message]:
+    """The latest messages, starting at one of the traveller's, and always the whole of this run."""
+    latest = _latest(run.conversation_id)
+    if len(latest) < MESSAGES:
+        return latest
+    own = list(Message.objects.filter(run=run))
+    said = [one.pk for one in (*latest, *own) if one.speaker == Speaker.TRAVELLER]
+    first = min(said)
+    return [one for one in {*latest, *own} if (one.follows or one.pk) >= first]
 
 
 @statements.query
-def _calls(conversation_id: UUID) -> QuerySet[ToolCall]:
-    return ToolCall.objects.filter(message__conversation=conversation_id)
+def _latest(conversation_id: UUID) -> QuerySet[Message]:
+    messages = Message.objects.filter(conversation=conversation_id).order_by("-pk")
+    # Without a run, it was written to staff.
+    return messages.exclude(speaker=Speaker.TRAVELLER, run=None)[:MESSAGES]
+
+
+@statements.query
+def _calls(conversation_id: UUID, first_message_id: int) -> QuerySet[ToolCall]:
+    messages = Message.objects.filter(conversation=conversation_id, pk__gte=first_message_id)
+    return ToolCall.objects.filter(message__in=messages)
 
 
 def _dump(value: object) -> str:

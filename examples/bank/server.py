@@ -11,6 +11,7 @@ from typing import Annotated
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import CallToolResult, TextContent
 from pydantic import Field
 from starlette.responses import Response
 
@@ -55,17 +56,23 @@ async def quote_transfer(account: str, payee: str, amount: Dollars) -> dict:
     }
 
 
-@server.tool()
-async def transfer(account: str, payee: str, amount: Dollars, context: Context) -> str:
+@server.tool(structured_output=False)
+async def transfer(account: str, payee: str, amount: Dollars, context: Context):
     """Send dollars from an account to a payee's id."""
     key, cents = context.request_context.meta["idempotency_key"], round(amount * 100)
-    with db:
-        row = [key, account, payee, cents]
-        if db.execute("INSERT OR IGNORE INTO transfers VALUES (?, ?, ?, ?)", row).rowcount:
-            if cents > find("accounts", account)[2]:
-                raise ToolError("The balance is too low.")
+    if not db.execute("SELECT 1 FROM transfers WHERE key = ?", [key]).fetchone():
+        if cents > find("accounts", account)[2]:
+            return declined("The balance is too low.")
+        with db:
+            db.execute("INSERT INTO transfers VALUES (?, ?, ?, ?)", [key, account, payee, cents])
             db.execute("UPDATE accounts SET cents = cents - ? WHERE id = ?", [cents, account])
     return f"Sent ${cents / 100:,.2f} to {find('payees', payee)[1]}."
+
+
+def declined(why):
+    """An error that vouches for having moved no money. After any other, a person must check."""
+    content = [TextContent(type="text", text=why)]
+    return CallToolResult(content=content, is_error=True, meta={"nothing_changed": True})
 
 
 def guarded(app, token):

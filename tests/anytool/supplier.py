@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp_types import ToolAnnotations
+from mcp_types import CallToolResult, ToolAnnotations
 
 server = MCPServer("supplier", log_level="CRITICAL")
 EXECUTIONS = Path("executions")
@@ -25,9 +25,9 @@ async def process() -> str:
     return json.dumps({"pid": os.getpid(), "environment": dict(os.environ)})
 
 
-async def act(context: Context, then: str = "", quote: str | None = None) -> str:
+async def act(context: Context, then: str = "", quote: str | None = None):
     if then == "refuse":
-        raise ToolError("Out of stock.")
+        return CallToolResult(content=[], is_error=True, meta={"nothing_changed": True})
     key = context.request_context.meta["idempotency_key"]
     is_repeat = key in EXECUTIONS.read_text()
     with EXECUTIONS.open("a") as log:

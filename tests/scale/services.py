@@ -11,19 +11,28 @@ from tests.support.processes import eventually, missing
 
 
 class Redis:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         if not shutil.which("redis-server"):
             missing("redis-server")
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self.folder = folder
+        self.folder, self.options = folder, options
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
     def start(self):
         self.process = subprocess.Popen(
-            ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""],
+            [
+                "redis-server",
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                str(self.port),
+                "--save",
+                "",
+                *self.options,
+            ],
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
         )
