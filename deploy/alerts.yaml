@@ -3,29 +3,39 @@
 
 groups:
   # `increase` misses the value that a series starts with, and each process starts its own series.
-  # So a series that is new counts in full.
+  # So a series that is new counts in full. One that returns after a gap is not new, and neither
+  # is one that appears because Prometheus has only just begun, or begun again, to watch the site.
   - name: rebooking-counts
     rules:
+      - record: rebooking:watched
+        expr: group(last_over_time(base14_agent_sweep_age_seconds[1h] offset 15m))
       - record: rebooking:runs:increase10m
         expr: >
           sum by (base14_run_state) (
-            (base14_agent_run_count_total unless base14_agent_run_count_total offset 10m)
+            (base14_agent_run_count_total
+              unless last_over_time(base14_agent_run_count_total[2h] offset 10m)
+              and on () rebooking:watched)
             or increase(base14_agent_run_count_total[10m]))
       - record: rebooking:tool_calls:increase10m
         expr: >
           sum by (gen_ai_tool_name, error_type) (
             (mcp_client_operation_duration_seconds_count
-              unless mcp_client_operation_duration_seconds_count offset 10m)
+              unless last_over_time(mcp_client_operation_duration_seconds_count[2h] offset 10m)
+              and on () rebooking:watched)
             or increase(mcp_client_operation_duration_seconds_count[10m]))
       - record: rebooking:approvals:increase10m
         expr: >
           sum by (base14_approval_outcome) (
-            (base14_agent_approval_count_total unless base14_agent_approval_count_total offset 10m)
+            (base14_agent_approval_count_total
+              unless last_over_time(base14_agent_approval_count_total[2h] offset 10m)
+              and on () rebooking:watched)
             or increase(base14_agent_approval_count_total[10m]))
       - record: rebooking:model_errors:increase10m
         expr: >
           sum by (gen_ai_provider_name) (
-            (base14_gen_ai_error_count_total unless base14_gen_ai_error_count_total offset 10m)
+            (base14_gen_ai_error_count_total
+              unless last_over_time(base14_gen_ai_error_count_total[2h] offset 10m)
+              and on () rebooking:watched)
             or increase(base14_gen_ai_error_count_total[10m]))
 
   - name: rebooking-runs

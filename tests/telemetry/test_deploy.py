@@ -17,17 +17,14 @@ from tests.telemetry.rig import booking, without_table
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
-RULES = [
-    rule
-    for group in yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]
-    for rule in group["rules"]
-]
+GROUPS = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]
+RULES = [rule for group in GROUPS for rule in group["rules"]]
 TARGETS = [
     target
     for panel in json.loads((DEPLOY / "dashboard.json").read_text())["panels"]
     for target in panel.get("targets", [])
 ]
-PROMQL = {"histogram_quantile"}
+PROMQL = {"histogram_quantile", "last_over_time"}
 
 
 def promtool(*arguments):
@@ -118,6 +115,46 @@ def test_every_panel_finds_data_and_every_name_in_a_rule_is_emitted(rig, tmp_pat
 def test_the_rules_pass_their_promtool_tests():
     promtool("check", "config", DEPLOY / "prometheus.yaml")
     promtool("test", "rules", DEPLOY / "alerts.test.yaml")
+
+
+COUNTERS = [
+    'base14_agent_run_count_total{base14_run_state="failed"}',
+    'base14_agent_approval_count_total{base14_approval_outcome="expired"}',
+    'base14_gen_ai_error_count_total{gen_ai_provider_name="ollama"}',
+    'mcp_client_operation_duration_seconds_count{gen_ai_tool_name="rebook",error_type="x"}',
+]
+
+
+@pytest.mark.parametrize(
+    ("minutes_before", "gap"),
+    [(30, 2), (30, 40), (30, 70), (30, 125), (0, 0)],
+    ids=["a restart", "40 minutes", "70 minutes", "125 minutes", "a new Prometheus"],
+)
+def test_old_counts_are_no_news_after_a_gap(minutes_before, gap, tmp_path):
+    def series(name, gap):
+        values = ["50"] * minutes_before + ["stale"] + ["_"] * gap + ["50"] * 30
+        return {"series": name, "values": " ".join(values)}
+
+    queries = ['ALERTS{alertname!="NothingReported"}']
+    if 0 < gap < 120:
+        totals = [target["expr"] for target in TARGETS if target["expr"].startswith("round(")]
+        queries += [f"({total}) > 0" for total in totals]
+    case = {
+        "interval": "1m",
+        "input_series": [
+            series("base14_agent_sweep_age_seconds", gap),
+            *(series(name, gap + 1) for name in COUNTERS),  # Each process exports in its own time.
+        ],
+        "promql_expr_test": [
+            {"expr": query, "eval_time": f"{minutes_before + gap + minute}m", "exp_samples": []}
+            for query in queries
+            for minute in range(25)
+        ],
+    }
+    order = [group["name"] for group in GROUPS]
+    rules = {"rule_files": [str(DEPLOY / "alerts.yaml")], "group_eval_order": order}
+    (tmp_path / "gap.yaml").write_text(yaml.safe_dump({**rules, "tests": [case]}))
+    promtool("test", "rules", tmp_path / "gap.yaml")
 
 
 def test_every_alert_is_tested_and_in_the_runbook():
