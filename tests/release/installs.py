@@ -31,6 +31,16 @@ def git_url(folder):
     return f"git+{CHECKOUT.as_uri()}"
 
 
+def test_the_pip_that_comes_with_python_3_12_1_resolves_the_dependencies(tmp_path):
+    uv("venv", tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", "pip==23.2.1")
+    command = [tmp_path / "venv/bin/pip", "install", "--dry-run", wheel(tmp_path)]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+
+
 def sign_in(browser, path, **fields):
     token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get(path).text)[1]
     return browser.post(path, data={**fields, "csrfmiddlewaretoken": token})
