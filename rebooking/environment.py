@@ -160,4 +160,8 @@ def generated_key(path: Path, entropy: int = 48) -> str:
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
                 os.link(draft.name, path)
-    return path.read_text().strip()
+    if not (key := path.read_text().strip()):
+        raise ImproperlyConfigured(
+            f"{path} is empty. Restore it from a backup, or delete it to get a new key."
+        )
+    return key
