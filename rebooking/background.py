@@ -8,10 +8,9 @@ from functools import partial
 from threading import Event, Thread, Timer
 
 from django.conf import settings
-from django.db import connection
 
 from agent import dispatch, runs, spec, toolbox, waits
-from rebooking import loops, sweeper
+from rebooking import health, loops, sweeper
 from rebooking.live.hints import AuditWatch
 from rebooking.telemetry import gauges
 
@@ -36,11 +35,11 @@ def settle_memory() -> None:
 
 
 def beat_until(stop: Event) -> None:
-    """A process without /health touches a file instead, for as long as it has the database."""
+    """A process without /health touches a file instead, for as long as it is healthy."""
 
     def beat() -> None:
-        connection.ensure_connection()
-        (settings.DATA_DIR / "heartbeat").touch()
+        if not health.database_fault():
+            (settings.DATA_DIR / "heartbeat").touch()
 
     loops.repeat(beat, HEARTBEAT_SECONDS, stop)
 

@@ -5,17 +5,25 @@ from django.template.loader import render_to_string
 from django.views import defaults
 
 from agent import outages
+from rebooking import health
 from rebooking.api.problems import problem
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if request.headers.get("Authorization", "").startswith("Bearer "):
+    if _is_from_a_program(request):
         return problem(404, "There is no such call. See /openapi.json; no path ends in a slash.")
     return defaults.page_not_found(request, exception)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which also sees what middleware raised."""
-    if isinstance(sys.exception(), outages.ERRORS):
+    if isinstance(error := sys.exception(), outages.ERRORS):
+        health.report(error)
         return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
+    if _is_from_a_program(request):
+        return problem(500, "Something went wrong here. The server's log has the cause.")
     return defaults.server_error(request)
+
+
+def _is_from_a_program(request: HttpRequest) -> bool:
+    return request.headers.get("Authorization", "").startswith("Bearer ")

@@ -5,6 +5,7 @@ from threading import Event
 from django.db import close_old_connections
 
 from agent import outages
+from rebooking import health
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ def repeat(step: Callable[[], object], seconds: float, stop: Event) -> None:
         try:
             step()
         except outages.ERRORS as error:
-            logger.warning("The database is not answering: %s", type(error).__name__)
+            health.report(error, logging.WARNING)
         except Exception:
             logger.exception("A background step failed")
         finally:

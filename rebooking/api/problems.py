@@ -1,6 +1,5 @@
 """Every refusal, as RFC 9457 problem details."""
 
-import logging
 from functools import partial
 from http import HTTPStatus
 
@@ -12,8 +11,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from approvals.errors import Conflict, Forbidden, Invalid, TooMany
-
-logger = logging.getLogger(__name__)
+from rebooking import health
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> HttpResponse:
@@ -77,5 +75,8 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 
 def _database_down(request: HttpRequest, error: Exception) -> HttpResponse:
-    logger.error("The database is not answering: %s", type(error).__name__)
-    return problem(503, "The database is not answering. Try again shortly.", {"Retry-After": "5"})
+    return unavailable(health.report(error))
+
+
+def unavailable(why: str) -> HttpResponse:
+    return problem(503, f"{why} Try again shortly.", {"Retry-After": "5"})

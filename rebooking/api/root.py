@@ -1,9 +1,9 @@
-from django.db import connection
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 
 from rebooking.api import approvals, bookings, changes, controls, gate, problems, responses, runs
 from rebooking.api.base import Bearer
+from rebooking.health import database_fault
 
 api = NinjaAPI(title="agent-rebooking", version="1", auth=Bearer(), docs_url=None)
 problems.install(api)
@@ -12,7 +12,7 @@ for module in (runs, approvals, bookings, changes, controls, gate, responses):
 
 
 @api.get("/health", auth=None, response=dict[str, str])
-def health(request: HttpRequest) -> dict[str, str]:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
-    return {"status": "ok"}
+def health(request: HttpRequest) -> dict[str, str] | HttpResponse:
+    """200 while the database can store a change, and 503 with the reason when it cannot."""
+    fault = database_fault()
+    return problems.unavailable(fault) if fault else {"status": "ok"}
