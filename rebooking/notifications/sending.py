@@ -82,12 +82,12 @@ def _due() -> QuerySet[Delivery]:
 def _send(send: transports.Send, waiting: QuerySet[Delivery]) -> None:
     rows = waiting.select_related("approval", "run__conversation").order_by("created_at")
     found = list(rows.defer("approval__facts", "approval__evidence")[:MERGED])
-    _rows([d for d in found if not _is_needed(d)]).update(status=Status.NEEDLESS)
-    if not (needed := [d for d in found if _is_needed(d)]):
+    _rows([d for d in found if not is_needed(d)]).update(status=Status.NEEDLESS)
+    if not (needed := [d for d in found if is_needed(d)]):
         return
-    message = wording.message(needed)
-    connection.close()  # The pool gets it back while we wait on the network.
     try:
+        message = wording.message(needed, transports.longest(needed[0].route_id))
+        connection.close()  # The pool gets it back while we wait on the network.
         send(needed[0].address, message)
     except transports.Unreachable as error:
         _rows(needed).update(error=str(error))
@@ -102,7 +102,7 @@ def _send(send: transports.Send, waiting: QuerySet[Delivery]) -> None:
         _rows(needed).update(error="", status=Status.SENT, sent_at=timezone.now())
 
 
-def _is_needed(delivery: Delivery) -> bool:
+def is_needed(delivery: Delivery) -> bool:
     approval = delivery.approval
     return delivery.topic == Topic.OUTCOME or bool(
         approval and approval.is_pending and not approval.is_overdue

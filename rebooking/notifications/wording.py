@@ -14,8 +14,11 @@ from rebooking.travel import receipts, trips
 LISTED = 10
 
 
-def message(deliveries: Sequence[Delivery]) -> Message:
-    """One message for deliveries that share a topic and a recipient, given oldest first."""
+def message(deliveries: Sequence[Delivery], longest: int) -> Message:
+    """One message for deliveries that share a topic and a recipient, given oldest first.
+
+    It lists as many requests as fit in `longest` characters, and at least one.
+    """
     if deliveries[0].topic == Topic.OUTCOME:
         # Each reply ends with all that is booked, so a booking's newest says it all.
         replies = {d.subject: d.run.reply if d.run else _standing(d.subject) for d in deliveries}
@@ -27,7 +30,12 @@ def message(deliveries: Sequence[Delivery]) -> Message:
     listed = [(approval, _summary(approval)) for approval in approvals[:LISTED]]
     news = "Still unanswered" if deliveries[0].topic == Topic.ESCALATION else "Needs a decision"
     about = listed[0][1] if len(approvals) == 1 else f"{len(approvals)} requests"
-    return _written(f"{news}: {about}", "requests", listed=listed, more=len(approvals[LISTED:]))
+    while True:
+        more = len(approvals) - len(listed)
+        written = _written(f"{news}: {about}", "requests", listed=listed, more=more)
+        if len(listed) == 1 or len(f"{written.title}\r\n{written.body}") <= longest:
+            return written
+        listed.pop()
 
 
 def _standing(ref: str) -> str:

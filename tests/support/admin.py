@@ -19,3 +19,21 @@ def signed_in(name, *roles, **flags):
 
 def superuser():
     return signed_in("root", is_staff=True, is_superuser=True)
+
+
+def opened(client, path):
+    """What a browser would send from an admin form, were it saved untouched."""
+    form = client.get(path).context["adminform"].form
+    values = {field.name: field.value() for field in form if not field.field.disabled}
+    filled = {name: value for name, value in values.items() if value is not None}
+    return {**filled, "shown": getattr(form, "shown", "")}
+
+
+def save(client, path, **changes):
+    return client.post(path, opened(client, path) | changes)
+
+
+def press(page, button):
+    """Clicks a form's button in a browser, and waits for the page that answers."""
+    with page.expect_navigation():
+        page.get_by_role("button", name=button, exact=True).click()

@@ -18,10 +18,10 @@ class MailServer:
         self.connections = 0
         self._loop = asyncio.new_event_loop()
         listen = self._loop.create_server(self._session, "127.0.0.1", 0)
-        self._server = self._loop.run_until_complete(listen)
-        self.url = f"smtp://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         self._thread = threading.Thread(target=self._loop.run_forever)
         self._thread.start()
+        self._server = asyncio.run_coroutine_threadsafe(listen, self._loop).result(10)
+        self.url = f"smtp://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     def _session(self):
         self.connections += 1
@@ -56,7 +56,7 @@ class MailServer:
 
 
 class Webhook(ThreadingHTTPServer):
-    """Keeps the bodies that it answered with 200."""
+    """Keeps the bodies that it answered with 200. Like Discord, it takes no `content` over 2,000."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Hook)
@@ -72,9 +72,10 @@ class Webhook(ThreadingHTTPServer):
 class _Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
+        status = 400 if len(body.get("content", "")) > 2000 else self.server.status
+        if status == 200:
             self.server.bodies.append(body)
-        self.send_response(self.server.status)
+        self.send_response(status)
         self.end_headers()
 
     def log_message(self, *args):
