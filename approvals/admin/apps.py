@@ -8,9 +8,10 @@ class AdminConfig(apps.AdminConfig):
 
     def ready(self) -> None:
         super().ready()
+        from axes.models import AccessAttempt, AccessFailureLog, AccessLog
         from django.contrib.auth.models import Group, User
 
-        from approvals.admin import log, tokens, users
+        from approvals.admin import log, sign_ins, tokens, users
         from approvals.models import AuditEntry, Token
 
         registry.get_app_config("auth").verbose_name = "People"
@@ -19,3 +20,10 @@ class AdminConfig(apps.AdminConfig):
         admin.site.register(User, users.UserAdmin)
         admin.site.register(Token, tokens.TokenAdmin)
         admin.site.register(AuditEntry, log.AuditAdmin)
+
+        # django-axes names its pages after itself, and its two logs are switched off.
+        registry.get_app_config("axes").verbose_name = "Sign-in"
+        AccessAttempt._meta.verbose_name = "failed sign-in"
+        AccessAttempt._meta.verbose_name_plural = "failed sign-ins"
+        admin.site.unregister([AccessAttempt, AccessFailureLog, AccessLog])
+        admin.site.register(AccessAttempt, sign_ins.FailedSignInAdmin)

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -6,29 +7,57 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from approvals import people
+from approvals import people, policy
 from approvals.actors import Actor
-from approvals.models import Token
+from approvals.models import Member, Token
 
 
 class IssueForm(forms.ModelForm[Token]):
+    agents = forms.MultipleChoiceField(
+        choices=lambda: [(name, name) for name in policy.by_agent()],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Tick those that the token is for. With none ticked, it reaches them all.",
+    )
+
+    @property
+    def shown(self) -> int:
+        """The newest token when the page was made. By it, a form that is sent again is known."""
+        return Token.objects.order_by("pk").values_list("pk", flat=True).last() or 0
+
     def clean(self) -> None:
         member, role = self.cleaned_data.get("member"), self.cleaned_data.get("role")
         if member and not member.user.is_active:
             self.add_error("member", f"{member} is deactivated, so a token would not work.")
         elif member and role and role not in member.roles:
             self.add_error("role", f"{member} does not have this role. Give it to them first.")
+        elif member and role and (token := self._issued_meanwhile(member, role)):
+            raise forms.ValidationError(
+                f"No token was made, because {member} was given {token} after this form was "
+                "opened. It cannot be shown again: if it was not copied, revoke it. "
+                "To issue another, save again."
+            )
+
+    def _issued_meanwhile(self, member: Member, role: str) -> Token | None:
+        Member.objects.select_for_update(no_key=True).get(pk=member.pk)  # Against a double click.
+        shown = self.data.get("shown", "")
+        newest = int(shown) if re.fullmatch("[0-9]{1,18}", shown) else 0
+        return member.tokens.filter(role=role, pk__gt=newest).last()
 
 
 class TokenAdmin(admin.ModelAdmin[Token]):
     form = IssueForm
-    list_display = ["__str__", "member", "created_at", "works", "revoked_at"]
+    list_display = ["__str__", "member", "reaches", "created_at", "works", "revoked_at"]
     list_display_links = None
     list_filter = ["role", ("revoked_at", admin.EmptyFieldListFilter)]
     list_select_related = ["member__user"]
     search_fields = ["member__user__username"]
-    fields = ["member", "role"]
+    fields = ["member", "role", "agents"]
     actions = ["revoke"]
+
+    @admin.display(description="Agents")
+    def reaches(self, token: Token) -> str:
+        return ", ".join(token.agents) or "All"
 
     @admin.display(boolean=True)
     def works(self, token: Token) -> bool:
@@ -52,7 +81,8 @@ class TokenAdmin(admin.ModelAdmin[Token]):
         return super().add_view(request, form_url, {"title": "Issue a token", **one_button})
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj.secret = people.issue_token(obj.member, obj.role, actor=Actor.signed_in(request))
+        actor, agents = Actor.signed_in(request), form.cleaned_data["agents"]
+        obj.secret = people.issue_token(obj.member, obj.role, actor=actor, agents=agents)
 
     def log_addition(self, request: HttpRequest, obj: Token, message: Any) -> Any:
         """The audit log has it, and `obj` is only the form's unsaved copy."""

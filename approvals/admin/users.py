@@ -4,77 +4,42 @@ from typing import Any
 
 from django import forms
 from django.apps import apps
-from django.contrib import admin
+from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Permission, User
 from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from pydantic import TypeAdapter, ValidationError
 
-from approvals import audit, people, policy
+from approvals import audit, ceilings, people
 from approvals.actors import Actor
-from approvals.models import Member, Role
-from approvals.money import money
-from approvals.policy import Queue
+from approvals.admin import user_forms
+from approvals.admin.stale import LockingAdmin
+from approvals.admin.user_forms import FLAGS, RIGHTS
+from approvals.models import Member
 
-FLAGS = ("is_active", "is_staff", "is_superuser")
-NEVER_GRANTED = "^(add|change|delete)_auditentry$|^delete_(user|token)$"
-
-
-class QueuesField(forms.CharField):
-    def prepare_value(self, value: Any) -> Any:
-        return " ".join(value) if isinstance(value, list) else value
-
-    def to_python(self, value: Any) -> Any:
-        names = sorted(set((value or "").replace(",", " ").split()))
-        try:
-            return TypeAdapter(list[Queue]).validate_python(names)
-        except ValidationError:
-            raise forms.ValidationError(
-                "A queue's name has up to 50 small letters, digits, hyphens and underscores."
-            ) from None
+NEVER_GRANTED = (
+    "^(add|change|delete)_auditentry$|^delete_(user|token)$"
+    "|^(add|change)_accessattempt$|^(add|delete)_delivery$"
+)
 
 
-class RightsForm(forms.ModelForm[Member]):
-    roles = forms.MultipleChoiceField(
-        choices=Role.choices,
-        widget=forms.CheckboxSelectMultiple,
-        required=False,
-        help_text="Clients start runs. Reviewers decide in their queues, supervisors in all. "
-        "Auditors read.",
-    )
-    queues = QueuesField(required=False, help_text="Separated by spaces.")
-
-    def clean_ceiling(self) -> Any:
-        if (ceiling := self.cleaned_data["ceiling"]) and ceiling < 0:
-            raise forms.ValidationError("A ceiling cannot be negative.")
-        return ceiling
-
-
-class RightsInline(admin.StackedInline[Member, User]):
-    model = Member
-    form = RightsForm
-    can_delete = False
-    verbose_name = verbose_name_plural = "rights at the gate"
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True  # To whoever may see the user's page.
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.has_perm("auth.change_user")
-
-    has_add_permission = has_change_permission
-
-
-class UserAdmin(auth.UserAdmin[User]):
-    inlines = [RightsInline]
+class UserAdmin(LockingAdmin, auth.UserAdmin[User]):
+    form = user_forms.ChangeForm
+    add_form = user_forms.AddForm
+    change_password_form = user_forms.PasswordForm
+    _shared: Any = [
+        ("Contact", {"fields": ["first_name", "last_name", "email"]}),
+        ("Rights at the gate", {"fields": RIGHTS}),
+    ]
+    add_fieldsets = [*auth.UserAdmin.add_fieldsets, *_shared]
     fieldsets = [
         (None, {"fields": ["username", "password", "is_active"]}),
-        ("Contact", {"fields": ["first_name", "last_name", "email"]}),
+        *_shared,
         ("Rights in this admin", {"fields": ["is_staff", "is_superuser", "user_permissions"]}),
     ]
-    list_display = ["username", "roles", "queues", "ceiling", *FLAGS]
+    list_display = ["username", *RIGHTS, *FLAGS]
     list_filter = FLAGS
     list_select_related = ["member"]
     filter_horizontal = []
@@ -96,32 +61,41 @@ class UserAdmin(auth.UserAdmin[User]):
     def queues(self, user: User) -> str:
         return ", ".join(user.member.queues)
 
-    def ceiling(self, user: User) -> str | None:
-        ceiling = user.member.ceiling
-        return None if ceiling is None else money(ceiling, policy.current().limit.currency)
+    def ceilings(self, user: User) -> str:
+        return ceilings.shown(user.member.ceilings)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         """The log refers to a user from their creation on, so they are deactivated instead."""
         return False
 
+    def lock(self, request: HttpRequest, object_id: str) -> None:
+        """The administrators too, or the last two could each remove the other."""
+        if user := self.get_object(request, unquote(object_id)):
+            users = User.objects.filter(Q(pk=user.pk) | Q(is_superuser=True)).order_by("pk")
+            list(users.select_for_update(no_key=True))
+            list(Member.objects.filter(pk=user.pk).select_for_update(no_key=True))
+
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         form.save_m2m()
-        actor, user = Actor.signed_in(request), form.instance
+        actor, user, member = Actor.signed_in(request), form.instance, form.member
         if not change:
             people.record_account("user.created", user, actor=actor)
-        elif changed := form.changed_data:
+        elif changed := [name for name in form.changed_data if name not in RIGHTS]:
             # Names and addresses are personal, so they go in the note and not in the data.
             texts = [name for name in changed if isinstance(getattr(user, name), str)]
             note = "; ".join(f"{n}: {form.initial[n]!r} to {getattr(user, n)!r}" for n in texts)
             people.record_account("user.changed", user, actor=actor, note=note, changed=changed)
-        for formset in formsets:
-            for member in formset.save(commit=False):
-                people.save_rights(member, actor=actor)
+        if any(name in RIGHTS for name in form.changed_data):
+            member.user = user
+            for name in RIGHTS:
+                setattr(member, name, form.cleaned_data[name])
+            people.save_rights(member, actor=actor)
 
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""
     ) -> HttpResponse:
         with transaction.atomic():
+            self.lock(request, id)
             return super().user_change_password(request, id, form_url)
 
     def construct_change_message(

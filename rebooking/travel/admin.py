@@ -1,25 +1,35 @@
-"""Records come from files. Between files, a status, stock or price can be put right here."""
+"""Records come from files. Between files, a status, time, stock or price can be put right here."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db import models
+from django.forms import ModelForm
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import URLPattern, path
 
 from approvals import audit
 from approvals.actors import Actor
+from approvals.admin.stale import LockingAdmin
 from approvals.money import money
-from rebooking.travel import airports, stock, uploads, wording
+from rebooking.travel import (
+    airport_admin,  # noqa: F401
+    airports,
+    edits,
+    signals,
+    stock,
+    uploads,
+    wording,
+)
 from rebooking.travel.imports import cells, kinds
 from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
 
 LOCAL_TIME = "%a %d %b %Y, %H:%M"
 
 
-class Records(admin.ModelAdmin[Any]):
+class Records(LockingAdmin):
     editable: list[str] = []
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -41,10 +51,12 @@ class Records(admin.ModelAdmin[Any]):
         return [str(name) for name in self.fields or [] if name not in self.editable]
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if edits := {name: [form.initial[name], getattr(obj, name)] for name in form.changed_data}:
-            obj.save(update_fields=edits)
-            action = f"{self.opts.model_name}.edited"
-            audit.record(action, Actor.signed_in(request), data={"id": obj.pk, **edits})
+        stored = self.model.objects.values().get(pk=obj.pk)
+        pairs = {name: [old, getattr(obj, name)] for name, old in stored.items()}
+        if changes := {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}:
+            obj.save(update_fields=changes)
+            action, actor = f"{self.opts.model_name}.edited", Actor.signed_in(request)
+            audit.record(action, actor, subject=obj.pk, data={"id": obj.pk, **changes})
 
 
 class Imported(Records):
@@ -80,16 +92,47 @@ class Imported(Records):
 @admin.register(Flight)
 class FlightAdmin(Imported):
     kind = kinds.Flights
-    _route = ["id", "number", "origin", "destination", "leaves", "lands", "cabin", "status"]
-    list_display = [*_route, "seats_left", "cost"]
-    fields = [*_route, "seats", "counted_at", "seats_left", "price", "currency"]
-    editable = ["status", "seats", "price"]
+    form = edits.FlightForm
+    list_display = ["id", "status", "number", "route", "leaves", "lands", "cabin"]
+    list_display += ["seats_left", "cost"]
+    fields = [
+        *("id", "number", "route", "cabin", "status", "departs", "arrives", "planned"),
+        *("seats", "counted_at", "seats_left", "price", "currency"),
+    ]
+    editable = ["status", "departs", "arrives", "seats", "price"]
     list_filter = ["status"]
     search_fields = ["^id", "=number", "=origin", "=destination"]
     search_help_text = "By id, number or airport."
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Flight]:
         return Flight.objects.annotate(left=stock.seats_left())
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        if not self.has_change_permission(request, obj):
+            kwargs["form"] = ModelForm  # Ours needs its fields, and a reader's form has none.
+        return super().get_form(request, obj, change, **kwargs)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if self.has_change_permission(request, obj):
+            return self.fields
+        # Django would show a reader these two in UTC.
+        return [{"departs": "leaves", "arrives": "lands"}.get(name, name) for name in self.fields]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if {"status", "departs", "arrives"} & set(form.changed_data):
+            actor = Actor.signed_in(request)
+            signals.flights_changed.send(Flight, flight_ids=[obj.pk], actor=actor)
+
+    @admin.display(ordering="origin")
+    def route(self, flight: Flight) -> str:
+        return f"{flight.origin} → {flight.destination}"
+
+    @admin.display(description="Scheduled to depart (local)")
+    def planned(self, flight: Flight) -> str:
+        return airports.local(flight.scheduled_departs, flight.origin).strftime(LOCAL_TIME)
 
     @admin.display(description="Departs (local)", ordering="departs")
     def leaves(self, flight: Flight) -> str:
@@ -106,6 +149,7 @@ class FlightAdmin(Imported):
 @admin.register(Hotel)
 class HotelAdmin(Imported):
     kind = kinds.Hotels
+    form = edits.StockForm
     list_display = ["id", "name", "airport", "rooms", "cost"]
     fields = ["id", "name", "airport", "rooms", "counted_at", "price", "currency"]
     editable = ["rooms", "price"]
@@ -124,7 +168,7 @@ class Legs(admin.TabularInline[Leg, Booking]):
 class BookingAdmin(Imported):
     kind = kinds.Bookings
     list_display = ["ref", "surname", "given_name", "passengers"]
-    fields = ["ref", "surname", "given_name", "email", "passengers", "cabin"]
+    fields = ["ref", "surname", "given_name", "email", "passengers", "unseated", "cabin"]
     search_fields = ["=ref", "^surname", "=legs__flight__id"]
     search_help_text = "By reference, surname or flight id."
     inlines = [Legs]

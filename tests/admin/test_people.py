@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 
 import pytest
 from django.contrib.auth.models import Permission, User
@@ -8,10 +9,10 @@ from django.test import Client
 
 from approvals import people
 from approvals.models import AuditEntry, Member, Token
-from tests.support.admin import LOG, signed_in, superuser
+from tests.support.admin import LOG, opened, save, signed_in, superuser
+from tests.support.stories import at_once
 
 PASSWORD = "a long enough password"
-RIGHTS = {"member-TOTAL_FORMS": 1, "member-INITIAL_FORMS": 0, "member-0-queues": "duty"}
 
 
 @pytest.fixture
@@ -30,25 +31,16 @@ def recorded(root):
 
 
 def edit(root, user, **fields):
-    form = {
-        **RIGHTS,
-        "username": user.username,
-        "is_active": "on",
-        "member-INITIAL_FORMS": 1,
-        "member-0-user": user.pk,
-        "member-0-roles": user.member.roles,
-        **{name.replace("member_", "member-0-"): value for name, value in fields.items()},
-    }
-    return root.post(f"/admin/auth/user/{user.pk}/change/", form)
+    return save(root, f"/admin/auth/user/{user.pk}/change/", **fields)
 
 
 def test_a_new_user_and_their_rights_are_audited(root):
     passwords = {"usable_password": "true", "password1": PASSWORD, "password2": PASSWORD}
-    rights = {"member-0-roles": ["reviewer"], "member-0-queues": "hotels, duty"}
-    root.post("/admin/auth/user/add/", {"username": "ana", **passwords, **RIGHTS, **rights})
+    rights = {"roles": ["reviewer"], "queues": "hotels, duty"}
+    root.post("/admin/auth/user/add/", {"username": "ana", **passwords, **rights})
 
     member = Member.objects.get(user__username="ana")
-    assert (member.roles, member.queues, member.ceiling) == (["reviewer"], ["duty", "hotels"], None)
+    assert (member.roles, member.queues, member.ceilings) == (["reviewer"], ["duty", "hotels"], {})
     assert [(action, data["user"]) for action, data in recorded(root)] == [
         ("user.created", member.pk),
         ("member.changed", member.pk),
@@ -62,14 +54,14 @@ def test_saving_without_a_change_records_nothing(root, reviewer):
 
 
 def test_a_new_ceiling_is_audited(root, reviewer):
-    edit(root, reviewer.user, member_ceiling="700")
+    edit(root, reviewer.user, ceilings="700, 500 eur")
 
     [(action, data)] = recorded(root)
-    assert (action, data["ceiling"]) == ("member.changed", "700")
+    assert (action, data["ceilings"]) == ("member.changed", {"USD": "700", "EUR": "500"})
 
 
 @pytest.mark.parametrize(
-    "bad", [{"member_ceiling": "-1"}, {"member_queues": "Duty!"}, {"member_roles": "king"}]
+    "bad", [{"ceilings": "-1"}, {"queues": "Duty!"}, {"queues": ""}, {"roles": "king"}]
 )
 def test_bad_rights_change_nothing(root, reviewer, bad):
     response = edit(root, reviewer.user, is_staff="on", **bad)
@@ -123,9 +115,7 @@ def test_a_user_cannot_be_deleted(root, reviewer):
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(root, reviewer):
-    page = root.post(
-        "/admin/approvals/token/add/", {"member": reviewer.user.pk, "role": "reviewer"}
-    )
+    page = save(root, "/admin/approvals/token/add/", member=reviewer.user.pk, role="reviewer")
     [secret] = re.findall(r"rbk_[\w-]+", page.text)
     assert "no-store" in page["Cache-Control"]
     assert people.bearer_of(secret).user_id == reviewer.user.pk
@@ -166,7 +156,10 @@ def test_an_auditor_can_do_nothing_else(reviewer, flags):
     assert LOG in index
     assert "/admin/auth/user/" not in index
     assert auditor.get("/admin/auth/user/").status_code == 403
-    assert edit(auditor, reviewer.user, is_superuser="on").status_code == 403
+    promotion = {"username": "reviewer", "is_superuser": "on"}
+    assert (
+        auditor.post(f"/admin/auth/user/{reviewer.user.pk}/change/", promotion).status_code == 403
+    )
     issue = {"member": reviewer.user.pk, "role": "reviewer"}
     assert auditor.post("/admin/approvals/token/add/", issue).status_code == 403
 
@@ -180,3 +173,34 @@ def test_djangos_own_commands_are_audited(root, monkeypatch):
     assert ana.check_password(PASSWORD)
     entries = [(e.action, json.loads(e.data)["user"]) for e in AuditEntry.objects.order_by("pk")]
     assert entries == [("user.created", ana.pk), ("password.changed", ana.pk)]
+
+
+def test_a_password_prompt_left_open_undoes_nothing(reviewer, monkeypatch):
+    def answer_late(prompt):
+        User.objects.update(is_active=False)
+        return PASSWORD
+
+    monkeypatch.setattr("getpass.getpass", answer_late)
+    call_command("changepassword", "reviewer")
+
+    user = User.objects.get()
+    assert (user.is_active, user.check_password(PASSWORD)) == (False, True)
+
+
+def test_the_last_two_administrators_cannot_remove_each_other(root):
+    other = signed_in("other", is_staff=True, is_superuser=True)
+    pages = {root: other.user.pk, other: root.user.pk}
+    saves = []
+    for client, pk in pages.items():
+        path = f"/admin/auth/user/{pk}/change/"
+        saves.append(partial(client.post, path, opened(client, path) | {"is_active": False}))
+
+    at_once(*saves)
+
+    assert User.objects.filter(is_active=True).count() == 1
+
+
+def test_a_save_that_does_not_say_what_its_page_showed_is_refused(root, reviewer):
+    for shown in ("", "[]", "{"):
+        assert "Nothing was saved" in edit(root, reviewer.user, is_staff="on", shown=shown).text
+    assert recorded(root) == []

@@ -56,7 +56,7 @@ class MailServer:
 
 
 class Webhook(ThreadingHTTPServer):
-    """Keeps the bodies that it answered with 200. Like Discord, it takes no `content` over 2,000."""
+    """Keeps the bodies that it answered with 200. Like Discord, it limits `content` to 2,000."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Hook)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from approvals.models import AuditEntry
 from rebooking.travel.imports import tables
 from rebooking.travel.models import Change, Flight, Hotel
-from tests.support.admin import signed_in, superuser
+from tests.support.admin import save, signed_in, superuser
 from tests.support.browser import check_accessible
 from tests.travel.world import SAMPLES, buy, import_samples
 
@@ -92,10 +92,18 @@ def test_an_edit_is_audited_and_nothing_can_be_deleted():
     import_samples()
     admin, page = superuser(), "/admin/travel/flight/ZZ12-0314"
 
-    admin.post(f"{page}/change/", {"status": "cancelled", "seats": 3, "price": "-1"})
+    save(admin, f"{page}/change/", status="cancelled", seats=3, price="-1")
     assert not AuditEntry.objects.filter(action="flight.edited").exists()
-    admin.post(f"{page}/change/", {"status": "cancelled", "seats": 3, "price": "1210.5"})
+    save(admin, f"{page}/change/", status="cancelled", seats=3, price="1210.5")
 
     assert Flight.objects.get(pk="ZZ12-0314").status == "cancelled"
     assert '["scheduled", "cancelled"]' in AuditEntry.objects.get(action="flight.edited").data
     assert admin.post(f"{page}/delete/", {"post": "yes"}).status_code == 403
+
+
+def test_a_reader_sees_a_flights_local_times():
+    import_samples()
+    clerk = signed_in("clerk", is_staff=True)
+    clerk.user.user_permissions.add(Permission.objects.get(codename="view_flight"))
+
+    assert "Fri 15 Mar 2030, 10:05" in clerk.get("/admin/travel/flight/ZZ40-0315/change/").text

@@ -6,19 +6,23 @@ from django.db.models.signals import post_save
 
 from approvals import people
 from approvals.actors import COMMAND
+from approvals.models import Member, Role
 from rebooking.management.base import DatabaseCommand
 
 
-def _audit(instance: User, **_: object) -> None:
+def _on_created(instance: User, **_: object) -> None:
     people.record_account("user.created", instance, actor=COMMAND)
+    if not User.objects.filter(is_superuser=True).exclude(pk=instance.pk).exists():
+        # The first administrator has nobody to give them a role, and the desk needs one.
+        people.save_rights(Member(user=instance, roles=[Role.SUPERVISOR]), actor=COMMAND)
 
 
 class Command(DatabaseCommand, createsuperuser.Command):
     """Django's command, audited. A transaction around its prompts would lock SQLite meanwhile."""
 
     def handle(self, *args: Any, **options: Any) -> None:
-        post_save.connect(_audit, User)
+        post_save.connect(_on_created, User)
         try:
             super().handle(*args, **options)
         finally:
-            post_save.disconnect(_audit, User)
+            post_save.disconnect(_on_created, User)
