@@ -1,11 +1,12 @@
 import json
 
+from django.apps.registry import Apps
 from django.db import migrations
 
 LOOSE = "FROM approvals_auditentry WHERE approval_id IS NULL AND subject <> ''"
 
 
-def name_edited_records(apps, schema_editor):
+def name_edited_records(apps: Apps, schema_editor: object) -> None:
     entries = apps.get_model("approvals", "AuditEntry").objects
     details = apps.get_model("approvals", "AuditDetail").objects
     for entry in entries.filter(outcome="", action__in=["flight.edited", "hotel.edited"]):

@@ -42,7 +42,7 @@ def abandoned(agent: str, before: datetime) -> QuerySet[Conversation]:
 
 def _has_news(since: datetime) -> Q:
     later = Message.objects.filter(conversation=OuterRef("pk"), at__gte=since)
-    return Q(created_at__gte=since) | Exists(later)
+    return Q(created_at__gte=since) | Q(Exists(later))
 
 
 def _is_running() -> Exists:

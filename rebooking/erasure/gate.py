@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import audit, policy
 from approvals.models import Approval, AuditDetail, Budget, Outcome, Use
-from approvals.models.gate import ADVICE, ALLOWED
+from approvals.models.gate import ADVICE, ALLOWED, Replacement
 
 ANONYMOUS = r"^erased-[0-9a-f]{32}$"
 NO_CALL: dict[str, object] = {
@@ -62,6 +62,7 @@ def erase_words(agent: str, subjects: Collection[str], locked: list[Budget]) -> 
 def anonymise(budget: Budget) -> str:
     """Erase all of a locked budget's calls, and give its subject a random name, as returned."""
     name = f"erased-{uuid4().hex}"
+    Replacement.objects.filter(approval__budget=budget).delete()
     budget.approvals.update(subject=name, **NO_CALL)
     Budget.objects.filter(pk=budget.pk).update(subject=name)
     return name

@@ -7,7 +7,7 @@ from itertools import batched
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from approvals import audit
@@ -51,7 +51,8 @@ class TripEraser(Eraser):
 
     def live_cases(self) -> QuerySet[Case]:
         """A case with no news for days is no reason to keep a trip that is over."""
-        return super().live_cases().alias(last=Max("causes__at")).filter(last__gt=_lately())
+        has_news = Q(last__gt=_lately()) | Q(unread_since__isnull=False)
+        return super().live_cases().alias(last=Max("causes__at")).filter(has_news)
 
     def lock_records(self, subjects: set[str]) -> None:
         bookings = Booking.objects.filter(pk__in=subjects).select_for_update(no_key=True)
