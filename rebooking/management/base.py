@@ -8,6 +8,8 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from approvals import keys
+
 ADVISORY_LOCK = int.from_bytes(b"rebook")
 
 
@@ -48,10 +50,13 @@ def alone() -> Iterator[None]:
 
 class DatabaseCommand(BaseCommand):
     requires_system_checks = []
+    checks_audit_key = True
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             migrate()
+            if self.checks_audit_key:
+                keys.check()
             return super().execute(*args, **options)
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error

@@ -23,7 +23,7 @@ sys.path[0] = os.path.dirname(sys.argv[0])
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 RECORDING = 'INSERT INTO "django_migrations"'
-ADDING_PERMISSIONS = '(INTO|FROM) "auth_permission"'
+ADDING_PERMISSIONS = '^SELECT "auth_permission"'  # To see which are missing
 
 
 def kill(site, command, moment):
