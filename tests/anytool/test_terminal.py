@@ -42,8 +42,9 @@ def test_a_reviewers_rights_hold_and_silence_is_a_no(chat, model, clock, monkeyp
     model.will(rebook("FL-301"))
     monkeypatch.setattr(terminal.time, "sleep", lambda seconds: clock.shift(601))
 
-    chat("Help.", *["y", "", "desk"] * ("ceiling" in rights), reviewer="junior")
+    shown = chat("Help.", *["y", "", "desk"] * ("ceiling" in rights), reviewer="junior")
 
+    assert ("Price: $620" in shown) == ("ceiling" in rights)
     assert (Approval.objects.get().outcome, Run.objects.get().state) == ("expired", "completed")
     assert charges() == []
 

@@ -82,10 +82,11 @@ def _wanted(request: HttpRequest) -> controls.Override:
 
 def _limits(now: controls.InForce) -> list[dict[str, object]]:
     """What each agent may spend by itself at this moment."""
+    capped_in = now.cap and policy.current().limit.currency
     return [
         {
             "agent": agent,
-            "amount": now.limit_of(agent),
+            "amount": now.limit_of(agent) if capped_in in (None, rules.limit.currency) else None,
             "policy": rules.limit,
             "each": _unit(agent, rules.limit),
         }
