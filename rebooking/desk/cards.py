@@ -89,6 +89,10 @@ class Card:
     def who(self) -> str:
         return str(self.travel.get("traveller") or self.approval.subject)
 
+    @property
+    def asker(self) -> str:
+        return "traveller" if self.is_travel else "user"
+
     @cached_property
     def advice(self) -> Advice | None:
         return ADVICE.get(Kind(self.approval.kind))
@@ -129,13 +133,18 @@ class Card:
         approval = self.approval
         amount = approval.amount
         price = "" if amount is None else f" for {money(amount, approval.currency)}"
-        if approval.needs_two and approval.first_approved_by_id is None:
+        if approval.awaits_first_approval:
             return f"Give the first of two approvals{price}"
         return f"Approve and {self.action.verb}{price}"
 
     @cached_property
     def is_open(self) -> bool:
         return self.approval.is_pending and not self.approval.is_overdue
+
+    @property
+    def is_under_review(self) -> bool:
+        """A request for consent is open too, but waits for its traveller."""
+        return self.is_open and self.approval.kind != Kind.CONSENT
 
     @cached_property
     def state(self) -> State:
@@ -192,8 +201,7 @@ def rights(actor: Actor, approval: Approval) -> Rights:
     try:
         actor.check_may_decide(approval)
         may_decide = True
-        if not approval.is_advice:
-            actor.check_ceiling(approval.amount, approval.currency)
+        actor.check_within_ceiling(approval)
     except Forbidden as refusal:
         return Rights(may_decide, str(refusal))
     is_repeat = approval.first_approved_by_id == actor.user_id

@@ -1,15 +1,13 @@
 """What has happened so far: earlier decisions, what was said, and the audit timeline."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from django.db.models import Q, QuerySet
 
-from agent import arguments
 from agent.models import Message, Run, Speaker, ToolCall
+from approvals.actors import Actor
 from approvals.models import Approval, AuditEntry, Use
 from rebooking.desk.cards import Card, total
 
@@ -35,11 +33,11 @@ EVENTS = {
     "call.unknown": "Result unknown",
     "case.added_to": "Added to the case",
     "case.written": "Wrote to the traveller",
+    "case.replied": "The traveller replied",
+    "case.read": "Reply marked as read",
+    "case.handed_back": "Handed back to the assistant",
     "case.ordered": "Booking confirmed from the case",
 }
-
-NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,3})?|\d{1,12}(?:\.\d{1,3})?)"
-PRICE = re.compile(rf"[$€£¥] ?{NUMBER}|{NUMBER} ?(?:USD|EUR|GBP|dollars|euros|pounds)\b")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,6 @@ class Line:
 class Said(NamedTuple):
     traveller: list[Message]
     agent: str
-    wrong_price: Decimal | None
 
 
 class Event(NamedTuple):
@@ -71,25 +68,49 @@ class Event(NamedTuple):
     words: str
 
 
-def decisions_on(agent: str, subject: str) -> list[Card]:
-    """The latest first."""
-    every = Approval.objects.filter(agent=agent, subject=subject).select_related("decided_by")
-    return [Card(approval) for approval in every.order_by("-requested_at")[:LATEST]]
+class History(TypedDict):
+    earlier: list[Card]
+    spent: str
+    transcript: list[Line]
+    timeline: list[Event]
 
 
-def spent(cards: list[Card]) -> str:
+def shown_to(
+    actor: Actor, agent: str, subject: str, said: QuerySet[Message], entries: QuerySet[AuditEntry]
+) -> History:
+    """A subject's past, without anything that tells of a request that the actor may not read."""
+    requests = actor.visible().filter(agent=agent, subject=subject).select_related("decided_by")
+    earlier = [Card(approval) for approval in requests.order_by("-requested_at")[:LATEST]]
+    return {
+        "earlier": earlier,
+        "spent": _spent(earlier),
+        "transcript": _without_hidden_calls(actor, _transcript(said)),
+        "timeline": _timeline(actor.only_visible(entries)),
+    }
+
+
+def around(actor: Actor, approval: Approval) -> History:
+    run = Run.objects.filter(pk=approval.run_id) if approval.run_id else Run.objects.none()
+    said = Message.objects.filter(conversation__in=run.values("conversation"))
+    its_run = Q(run_id=approval.run_id) if approval.run_id else Q()
+    entries = AuditEntry.objects.filter(Q(approval_id=approval.pk) | its_run)
+    return shown_to(actor, approval.agent, approval.subject, said, entries)
+
+
+def _without_hidden_calls(actor: Actor, lines: list[Line]) -> list[Line]:
+    """A call's result holds its reviewer's note."""
+    asked = Approval.objects.filter(call_id__in=[call.pk for line in lines for call in line.calls])
+    hidden = {one.call_id for one in asked.only("call_id", "agent", "queue") if not actor.sees(one)}
+    kept = (Line(one.message, [c for c in one.calls if c.pk not in hidden]) for one in lines)
+    return [line for line in kept if line.calls or line.message.text]
+
+
+def _spent(cards: list[Card]) -> str:
     bought = (card.approval for card in cards if card.approval.use == Use.DONE)
     return total((approval.charged, approval.currency) for approval in bought)
 
 
-def transcript_around(approval: Approval) -> list[Line]:
-    if approval.run_id is None:
-        return []
-    conversation = Run.objects.filter(pk=approval.run_id).values("conversation")
-    return transcript(Message.objects.filter(conversation__in=conversation))
-
-
-def transcript(messages: QuerySet[Message]) -> list[Line]:
+def _transcript(messages: QuerySet[Message]) -> list[Line]:
     latest = list(messages.select_related("conversation").order_by("-pk")[:LATEST])
     calls = defaultdict(list)
     for call in ToolCall.objects.filter(message__in=latest):
@@ -104,18 +125,11 @@ def said_about(approval: Approval, lines: list[Line]) -> Said:
     for line in own:
         for call in line.calls:
             if call.pk == approval.call_id and line.speaker == Speaker.MODEL:
-                prices = [] if approval.revision else _prices(line.message.text, call.arguments)
-                is_wrong = prices and approval.amount not in prices
-                return Said(asked, line.message.text, prices[0] if is_wrong else None)
-    return Said(asked, "", None)
+                return Said(asked, line.message.text)
+    return Said(asked, "")
 
 
-def timeline_around(approval: Approval) -> list[Event]:
-    its_run = Q(run_id=approval.run_id) if approval.run_id else Q()
-    return timeline(AuditEntry.objects.filter(Q(approval_id=approval.pk) | its_run))
-
-
-def timeline(entries: QuerySet[AuditEntry]) -> list[Event]:
+def _timeline(entries: QuerySet[AuditEntry]) -> list[Event]:
     latest = list(entries.select_related("user", "detail").order_by("-pk")[:LATEST])
     return [Event(entry, _event(entry.action)) for entry in reversed(latest)]
 
@@ -123,10 +137,3 @@ def timeline(entries: QuerySet[AuditEntry]) -> list[Event]:
 def _event(action: str) -> str:
     plain = action.removeprefix("approval.").replace(".", " ").replace("_", " ")
     return EVENTS.get(action, plain.capitalize())
-
-
-def _prices(words: str, written_arguments: str) -> list[Decimal]:
-    stated = [before or after for before, after in PRICE.findall(words)]
-    given = arguments.loads(written_arguments) or {}
-    stated += [str(given.get(name)) for name in ("amount", "price", "cost")]
-    return [Decimal(text.replace(",", "")) for text in stated if re.fullmatch(NUMBER, text)]

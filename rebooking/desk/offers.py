@@ -6,9 +6,6 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from approvals import allowances
-from approvals.errors import Unavailable
-from approvals.models import Approval
 from approvals.money import money
 from approvals.quotes import Quote
 from rebooking.desk.cards import Card
@@ -46,10 +43,6 @@ def argument_of(tool: str) -> str:
     return "hotel_id" if tool == "add_hotel" else "flight_id"
 
 
-def comparison(card: Card) -> Comparison:
-    return compare(card.travel.get("current", []), card.travel.get("legs", []))
-
-
 def compare(current: Legs, proposed: Legs) -> Comparison:
     """Each proposed leg gains `changed`, the names of its fields that differ."""
     if not (current and proposed):
@@ -85,17 +78,6 @@ def flights_for(trip: Trip, wishes: search.Wishes, size: int) -> list[Option]:
 
 def hotels_for(trip: Trip) -> list[Option]:
     return [Option("add_hotel", pricing.stay_quote(trip, stay)) for stay in stays.available(trip)]
-
-
-def change_since(approval: Approval, trip: Trip) -> str:
-    """Why approving would not buy what the request shows, if an import has seen to that."""
-    try:
-        fresh = pricing.quote_for(trip, approval.tool, approval.arguments, approval.pk)
-    except Unavailable as gone:
-        return f"{gone} Approving this would buy nothing."
-    if approval.amount is None or allowances.covers(approval, fresh):
-        return ""
-    return "Its price or its times have changed since. Approving it opens a new request for them."
 
 
 def instead_of(card: Card, trip: Trip) -> list[Option]:

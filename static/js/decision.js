@@ -2,6 +2,9 @@
 
 import { onKey } from "./desk.js";
 import { all, announce } from "./page.js";
+import { unselect } from "./selection.js";
+
+const READING_MS = 1500;
 
 const form = document.getElementById("decide");
 const hint = document.getElementById("step");
@@ -30,6 +33,29 @@ form.addEventListener("keydown", (event) => {
   delete form.dataset.step;
   hint.hidden = true;
 });
+
+// When a live update changes what approving does, a click or key already on its way must not count.
+let changedAt = -Infinity;
+form.addEventListener("part:changing", ({ target, detail: { fresh } }) => {
+  if (fresh.dataset.warnings === target.dataset.warnings) return;
+  const wasBegun = form.dataset.step === "approve";
+  if (wasBegun) delete form.dataset.step;
+  if (fresh.dataset.warnings === undefined) return void (hint.hidden = true);
+  changedAt = performance.now();
+  if (wasBegun) askAgain();
+});
+form.addEventListener("submit", (event) => {
+  if (event.submitter?.id !== "approve" || performance.now() - changedAt > READING_MS) return;
+  event.preventDefault();
+  askAgain();
+});
+
+function askAgain() {
+  hint.hidden = false;
+  hint.textContent = "This request has just changed. Read it again before you approve.";
+}
+
+unselect(all("[data-closed]").map(({ dataset }) => dataset.closed));
 
 let warnedOf;
 function warn(countdown) {

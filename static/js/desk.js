@@ -47,7 +47,7 @@ document.addEventListener("keydown", (event) => {
 
 let sentAt = -Infinity;
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (event.target.method !== "post" || event.defaultPrevented) return;
   if (event.timeStamp - sentAt < 2000) event.preventDefault();
   else sentAt = event.timeStamp;
 });

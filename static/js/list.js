@@ -1,70 +1,54 @@
-// The queue and the list of cases: moving, selecting, filtering, and holding still while someone works.
+// The queue and the list of cases: moving, filtering, and holding still while someone works.
 
 import { keepPlace, onKey, placeIn } from "./desk.js";
-import { refetch } from "./live.js";
-import { all } from "./page.js";
+import { isAskedFor, refetch, refresh } from "./live.js";
+import { all, sent } from "./page.js";
 
 const TYPING_MS = 150;
 const IDLE_MS = 4000;
 
 const arrivals = document.getElementById("arrivals");
 const filters = document.getElementById("filters");
-const links = () => all("#rows tr:not(.gone) .who a");
-const boxes = () => all("#rows tbody [type=checkbox]:enabled");
-const currentRow = () => document.activeElement.closest("#rows tbody tr");
+const rows = () => all("#rows tbody tr");
+const linkOf = (row) => row?.querySelector(".who a");
+export const currentRow = () => document.activeElement.closest("#rows tbody tr");
 
 // Moving
 
 function move(by) {
-  const rows = all("#rows tbody tr");
-  const next = currentRow() ? rows[rows.indexOf(currentRow()) + by] : rows[0];
-  next?.querySelector(".who a").focus();
+  const reachable = rows().filter((row) => row === currentRow() || !row.matches(".gone"));
+  linkOf(reachable[currentRow() ? reachable.indexOf(currentRow()) + by : 0])?.focus();
 }
 
-function open(step) {
-  const link = currentRow()?.querySelector(".who a");
-  if (!link || !currentRow().querySelector("[type=checkbox]")) return;
-  remember(link);
-  location.href = `${link.pathname}#${step}`;
+/** Where the focus goes if rows leave: this one, those after it, then those before it. */
+function nearest(row) {
+  const ids = rows().map(({ id }) => id);
+  const index = Math.max(ids.indexOf(row?.id), 0);
+  return [...ids.slice(index), ...ids.slice(0, index).reverse()];
 }
 
-function remember(link) {
-  const ids = links().map(({ id }) => id);
-  const index = Math.max(ids.indexOf(link?.id), 0);
-  const rows = [...ids.slice(index), ...ids.slice(0, index).reverse()];
-  keepPlace({ search: location.search, rows, scroll: scrollY });
+function focusFirstOf(ids, options) {
+  const row = ids.map((id) => document.getElementById(id)).find(Boolean);
+  (linkOf(row) ?? document.getElementById("main")).focus(options);
 }
+
+export const remember = (row = currentRow()) => keepPlace({ search: location.search, rows: nearest(row), scroll: scrollY });
 
 onKey("j", () => move(1));
 onKey("k", () => move(-1));
-onKey("x", () => currentRow()?.querySelector("[type=checkbox]")?.click());
-onKey("a", () => open("approve"));
-onKey("r", () => open("reject"));
 onKey("/", () => document.getElementById("search").focus());
 
 document.addEventListener("click", ({ target }) => {
-  if (target.matches("#rows .who a, .selected .primary")) remember(target);
+  if (target.matches("#rows .who a")) remember(target.closest("tr"));
 });
 
 const place = placeIn(location.pathname);
 if (place.search === location.search && place.rows.length) {
   scrollTo(0, place.scroll);
-  place.rows.map((id) => document.getElementById(id)).find(Boolean)?.focus();
+  // A row that was just answered can still be listed, as after the first of two approvals.
+  focusFirstOf(place.rows.filter((id) => !sent.includes(id.replace("row-", ""))));
 }
 keepPlace({ search: location.search, rows: [] });
-
-// Selecting
-
-function countPicked() {
-  const picked = document.getElementById("picked");
-  if (picked) picked.textContent = `${boxes().filter(({ checked }) => checked).length} selected`;
-}
-
-document.addEventListener("change", ({ target }) => {
-  if (target.id === "pick-all") for (const box of boxes()) box.checked = target.checked;
-  countPicked();
-});
-addEventListener("pageshow", countPicked);
 
 // Filtering as one types
 
@@ -77,7 +61,7 @@ function filter() {
     const view = new URLSearchParams(tab.search).get("view");
     tab.search = new URLSearchParams([...(view ? [["view", view]] : []), ...chosen.filter(([name]) => name !== "view")]);
   }
-  catchUp();
+  refresh();
 }
 
 filters.addEventListener("input", () => {
@@ -86,18 +70,13 @@ filters.addEventListener("input", () => {
 });
 document.getElementById("live").addEventListener("htmx:configRequest", ({ detail }) => {
   detail.path = location.pathname + location.search;
-  isAskedFor = wantsAll;
-  wantsAll = false;
 });
-document.getElementById("live").addEventListener("htmx:afterRequest", () => (isAskedFor = false));
 
 // Holding still
 
 let keyedAt = -Infinity;
-let wantsAll = false;
-let isAskedFor = false;
 let isBehind = false;
-let picked = [];
+let nearFocus;
 
 document.addEventListener("keydown", () => {
   if (currentRow()) keyedAt = performance.now();
@@ -108,19 +87,15 @@ const isWorking = () =>
   document.querySelector("#rows tbody :checked") ||
   (matchMedia("(hover: hover)").matches && document.querySelector("#rows tbody:hover"));
 
-function catchUp() {
-  wantsAll = true;
-  refetch();
-}
-
 /** Brings the rows that are there up to date, without adding, removing or moving any. */
 function updateInPlace(fresh) {
   const latest = new Map(all("tbody tr", fresh).map((row) => [row.id, row]));
-  for (const row of all("#rows tbody tr")) {
+  for (const row of rows()) {
     const twin = latest.get(row.id);
     latest.delete(row.id);
     row.classList.toggle("gone", !twin);
-    for (const box of all("[type=checkbox]", row)) Object.assign(box, { disabled: !twin, checked: box.checked && !!twin });
+    if (!twin && row === currentRow()) linkOf(row).focus({ preventScroll: true });
+    for (const box of all("[type=checkbox]", row)) box.disabled = !twin;
     if (twin) all("[data-changes]", row).forEach((cell) => cell.replaceWith(twin.querySelector("[data-changes]")));
     else row.querySelector(".when").textContent = "Gone";
   }
@@ -135,19 +110,19 @@ document.addEventListener("part:changing", (event) => {
     event.preventDefault();
     updateInPlace(event.detail.fresh);
   } else {
-    picked = boxes().filter(({ checked }) => checked);
+    nearFocus = currentRow() && nearest(currentRow());
     arrivals.hidden = true;
   }
 });
 
 document.addEventListener("htmx:afterSwap", () => {
-  for (const { id } of picked.splice(0)) document.getElementById(id)?.click();
-  countPicked();
+  if (nearFocus && !currentRow()) focusFirstOf(nearFocus, { preventScroll: true });
+  nearFocus = null;
 });
 
 arrivals.addEventListener("click", () => {
-  links()[0]?.focus({ preventScroll: true });
-  catchUp();
+  linkOf(rows().find((row) => row.getBoundingClientRect().top >= 0))?.focus({ preventScroll: true });
+  refresh();
 });
 setInterval(() => {
   if (!isBehind || isWorking()) return;

@@ -15,14 +15,25 @@ let isPaused = false;
 let isFetching = false;
 let isStale = false;
 let startedAt = 0;
+let isWanted = false;
+
+/** Whether the fetch under way is one that the reader asked for. */
+export let isAskedFor = false;
 
 export function refetch() {
   isStale = true;
-  if (isFetching || isPaused) return;
-  isStale = false;
+  if (isFetching || (isPaused && !isWanted)) return;
+  isAskedFor = isWanted;
+  isStale = isWanted = false;
   isFetching = true;
   startedAt = performance.now();
   htmx.trigger(live, "refetch");
+}
+
+/** Fetches what the reader asked for, such as a search. A pause does not hold that back. */
+export function refresh() {
+  isWanted = true;
+  refetch();
 }
 
 export function pause(wanted) {
@@ -34,10 +45,12 @@ const wasSentElsewhere = (xhr) =>
   new URL(xhr.responseURL).pathname !== new URL(live.getAttribute("hx-get"), location).pathname;
 
 live.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (isPaused || wasSentElsewhere(detail.xhr)) detail.shouldSwap = false;
+  if ((isPaused && !isAskedFor) || wasSentElsewhere(detail.xhr)) detail.shouldSwap = false;
 });
 
 live.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+  isWanted ||= isAskedFor && (xhr.status === 0 || xhr.status >= 500);
+  isAskedFor = false;
   if (xhr.status === 0) trouble("fetch", "Offline. What you see may be out of date. Reconnecting…");
   else if ([401, 403].includes(xhr.status) || wasSentElsewhere(xhr)) trouble("fetch", "You are signed out.", "Sign in again");
   else if (xhr.status >= 400) trouble("fetch", "Could not load the latest. Trying again…", "Reload");

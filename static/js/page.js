@@ -95,7 +95,8 @@ document.addEventListener("htmx:afterSwap", showTimes);
 // Drafts. A field with data-draft="key" survives a reload, until its form is reset or the
 // server names the key in data-sent.
 
-for (const sent of all("[data-sent]")) sessionStorage.removeItem(`draft:${sent.dataset.sent}`);
+export const sent = all("[data-sent]").flatMap(({ dataset }) => dataset.sent.split(" "));
+for (const key of sent) sessionStorage.removeItem(`draft:${key}`);
 for (const field of all("[data-draft]")) {
   const key = `draft:${field.dataset.draft}`;
   field.value ||= sessionStorage.getItem(key) ?? "";

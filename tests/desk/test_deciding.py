@@ -62,6 +62,25 @@ def test_an_approval_whose_flight_had_gone_says_so_and_opens_a_case(parked, desk
     assert charges() == []
 
 
+def test_a_click_that_promised_to_buy_nothing_buys_nothing(parked, desk):
+    Flight.objects.filter(pk="FL-301").update(status="cancelled")
+    assert "Approve, and buy nothing now" in desk.reads(page_of(parked))
+    shown = desk.seen(page_of(parked))
+    Flight.objects.filter(pk="FL-301").update(status="scheduled")
+    assert desk.decide(parked, "approve", **shown).status_code == 409
+    drain()
+    assert charges() == []
+
+
+def test_what_was_written_during_a_review_outlasts_a_swap(parked, operator, desk):
+    operator.say("Is there no train?", conversation=operator.run(parked.run_id)["conversationId"])
+    desk.post(page_of(parked), swap="FL-302")
+    page = desk.reads("several/", id=Approval.objects.get(outcome="pending").pk)
+    assert "has written since: “Is there no train?”" in page
+    assert "Reject 1" in page
+    assert "Approve 1" not in page
+
+
 def test_a_double_click_is_one_decision_and_no_conflict(parked, desk):
     assert [desk.decide(parked, "approve").status_code for _ in range(2)] == [200, 200]
     assert desk.decide(parked, "reject").status_code == 409

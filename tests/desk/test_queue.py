@@ -108,7 +108,7 @@ def test_several_are_totalled_first_and_then_each_is_checked(reviewer):
     outcomes = dict(Approval.objects.values_list("amount", "outcome"))
     assert outcomes == {310: "approved", 320: "approved", 900: "pending", 330: "rejected"}
     assert actions(user=junior.user, detail__note="Storm") == ["approval.approved"] * 2
-    assert "Approved 2 requests." in words(response)
+    assert "Approved 2 requests for ORDER-310, ORDER-320." in words(response)
     assert "Not approved: ORDER-330. This request is already closed as rejected." in words(response)
 
 

@@ -29,7 +29,12 @@ class Desk:
         return words(response)
 
     def decide(self, approval, do, **fields):
-        return self.post(page_of(approval), do=do, **fields)
+        return self.post(page_of(approval), do=do, **{**self.seen(page_of(approval)), **fields})
+
+    def seen(self, path, **query):
+        """The hidden fields in which a page says what it showed."""
+        page = self.get(path, **query).text
+        return dict(re.findall(r'name="(seen-[^"]+)" value="([^"]+)"', page))
 
 
 def page_of(approval):

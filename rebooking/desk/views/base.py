@@ -18,7 +18,7 @@ from django.views.decorators.cache import never_cache
 from approvals import controls, decisions, policy
 from approvals.actors import DECIDERS, STAFF, Actor
 from approvals.errors import Forbidden, Invalid, Refusal
-from approvals.models import Approval, Kind, Outcome
+from approvals.models import Approval, Kind, Outcome, Role
 from rebooking.desk import cases
 
 PAGE = 50
@@ -69,6 +69,7 @@ def frame(actor: Actor) -> dict[str, object]:
     return {
         "actor": actor,
         "decides": actor.has(*DECIDERS),
+        "audits": actor.has(Role.AUDITOR),
         "waiting_count": waiting(actor).count(),
         "case_count": cases.visible(actor).filter(closed_at=None).count(),
         "controls": controls.in_force(),

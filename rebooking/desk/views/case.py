@@ -53,9 +53,10 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     version = news.version_of(case)  # Read first, so that it never covers more than the page shows.
     own = cases.visible_causes(actor).filter(case=case)
     causes = list(own.select_related("approval__decided_by", "run"))
-    past = history.decisions_on(case.agent, case.subject)
     trip = cases.trip_of(case.agent, case.subject)
+    said, entries = news.messages(case), _entries(actor, case)
     context = {
+        **history.shown_to(actor, case.agent, case.subject, said, entries),
         "case": case,
         "version": version,
         "is_shared": case.causes.count() > len(causes),
@@ -63,10 +64,6 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
         "is_frozen": Budget.objects.filter(
             agent=case.agent, subject=case.subject, frozen=True
         ).exists(),
-        "spent": history.spent(past),
-        "earlier": past,
-        "transcript": history.transcript(news.messages(case)),
-        "timeline": history.timeline(_entries(actor, case, trip)),
         "wishes": wishes,
         "key": uuid4(),
         "message_length": runs.MESSAGE_LENGTH,
@@ -77,15 +74,12 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     return show(request, actor, "case", context, refusal)
 
 
-def _entries(actor: Actor, case: Case, trip: Trip | None) -> QuerySet[AuditEntry]:
+def _entries(actor: Actor, case: Case) -> QuerySet[AuditEntry]:
     """Without the notes on cases that the actor may not read."""
     if not case.subject:
         named = Q(data__contains=str(case.pk))
         return AuditEntry.objects.filter(named, subject="", at__gte=case.opened_at)
-    if trip:
-        entries = AuditEntry.objects.filter(trip.booking.in_audit_log())
-    else:
-        entries = audit.about([case.subject], case.agent)
+    entries = audit.about([case.subject], case.agent)
     if actor.has_every_queue:
         return entries
     own = cases.visible(actor).filter(agent=case.agent, subject=case.subject)

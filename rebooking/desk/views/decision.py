@@ -3,24 +3,20 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
-from django.utils.html import format_html
 
 from agent import edits
 from approvals import decisions, policy
 from approvals.actors import Actor
-from approvals.errors import AlreadyDecided, Invalid, Refusal
-from approvals.models import Approval, Kind, Outcome
-from rebooking.desk import cases, history, offers, presence
+from approvals.errors import Invalid, Refusal
+from approvals.models import Approval
+from rebooking.desk import cases, history, offers, presence, seen, warnings
 from rebooking.desk.cards import Card, rights
+from rebooking.desk.views import answers
 from rebooking.desk.views.base import show, staff_page, written
-
-ANSWERS = {
-    "approve": (decisions.approve, Outcome.APPROVED),
-    "reject": (decisions.reject, Outcome.REJECTED),
-}
+from rebooking.desk.warnings import About
+from rebooking.travel import pricing
 
 
 @staff_page
@@ -34,74 +30,74 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
             approval, refusal = mine.get(pk=approval_id), caught
 
     card = Card(approval, presence.others(presence.everyone(), actor)[approval.pk])
-    is_under_review = card.is_open and approval.kind != Kind.CONSENT
-    is_live = is_under_review and card.is_travel
-    trip = cases.trip_of(approval.agent, approval.subject) if is_live else None
     extensions = policy.of(approval.agent).max_extensions - approval.extensions
-    past = history.decisions_on(approval.agent, approval.subject)
-    transcript = history.transcript_around(approval)
+    past = history.around(actor, approval)
+    others = [other for other in past["earlier"] if other.approval != approval]
     about = {"agent": approval.agent, "key": approval.subject}
     context = {
+        **past,
+        **_evidence(card, history.said_about(approval, past["transcript"])),
         "approval": approval,
         "card": card,
         "rights": rights(actor, approval),
-        "is_under_review": is_under_review,
         "extensions_left": 0 if approval.expires_at == approval.latest else extensions,
-        "comparison": offers.comparison(card),
-        "offers": offers.instead_of(card, trip) if trip else [],
-        "change": offers.change_since(approval, trip) if trip else "",
-        "spent": history.spent(past),
-        "earlier": [other for other in past if other.approval.pk != approval.pk],
-        "successor": next((c for c in past if c.approval.previous_id == approval.pk), None),
+        "earlier": others,
+        "successor": next((c for c in others if c.approval.previous_id == approval.pk), None),
         "case": cases.visible(actor).filter(**about, closed_at=None).first(),
-        "transcript": transcript,
-        "said": history.said_about(approval, transcript),
-        "timeline": history.timeline_around(approval),
+        "seen_by_reviewers": [] if card.is_open else seen.recorded(approval),
         "note": written(request),
     }
     return show(request, actor, "decision", context, refusal)
 
 
-def back_to_queue(request: HttpRequest) -> HttpResponse:
-    """With the filters that the reviewer came from."""
-    filters = QueryDict(request.POST.get("back", "")[:500].lstrip("?"))
-    return redirect(reverse("desk:queue", query=filters))
+def _evidence(card: Card, said: history.Said) -> dict[str, object]:
+    approval = card.approval
+    is_live = card.is_open and card.is_travel
+    trip = cases.trip_of(approval.agent, approval.subject) if is_live else None
+    booked = pricing.booked_now(trip) if trip else card.travel.get("current", [])
+    options = offers.instead_of(card, trip) if trip and card.is_under_review else []
+    found = warnings.of([approval])[approval]
+    has_lapsed = warnings.has(found, About.GONE) or warnings.has(found, About.CHANGED)
+    effect = "Approve, and buy nothing now" if has_lapsed else card.effect
+    rows = {
+        "Approve button": [effect],
+        "Booked then": seen.legs_in_words(booked),
+        "Other offers": [seen.offer_in_words(option) for option in options],
+        f"The {card.asker}’s words": [message.text for message in said.traveller],
+        "The agent’s words": [said.agent] if said.agent else [],
+    }
+    return {
+        "comparison": offers.compare(booked, card.travel.get("legs", [])),
+        "effect": effect,
+        "offers": options,
+        "said": said,
+        "warnings": found,
+        "seen": seen.sign(approval, found, rows),
+    }
 
 
 def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse:
-    note, action = written(request), request.POST.get("do", "")
+    note, action, draft = written(request), request.POST.get("do", ""), str(approval.pk)
+    shown = answers.shown(request, approval).rows
     if (offer_id := request.POST.get("swap")) and Card(approval).is_travel:
         arguments = {**approval.arguments, offers.argument_of(approval.tool): offer_id}
-        approval = edits.edit(approval.pk, arguments, actor=actor, note=note)
-        messages.info(request, "Swapped. This new request needs its own decision.")
-    elif action in ANSWERS:
-        _answer(request, actor, approval, action)
-        return back_to_queue(request)
+        approval = edits.edit(approval.pk, arguments, actor=actor, note=note, seen=shown)
+        done = "Swapped. The new request needs its own decision."
+    elif outcome := answers.OUTCOMES.get(action):
+        answers.report(request, [answers.give(request, actor, approval, outcome)], outcome)
+        return answers.back_to_queue(request)
     elif action == "extend":
-        decisions.extend(approval.pk, actor=actor)
+        decisions.extend(approval.pk, actor=actor, note=note)
+        done = "There is more time now." + (" Your note is in the audit timeline." if note else "")
     elif action == "consent":
         actor.check_may_decide(approval)
-        decisions.consent(approval.pk, actor=actor, note=note)
+        approval = decisions.consent(approval.pk, actor=actor, note=note)
+        done = "Recorded that the traveller agrees."
     else:
         raise Invalid("Choose what to do with this request.")
+
+    if not actor.sees(approval):
+        messages.info(request, f"{done} It is in the {approval.queue} queue.", extra_tags=draft)
+        return answers.back_to_queue(request)
+    messages.info(request, done, extra_tags=draft)
     return redirect("desk:approval", approval.pk)
-
-
-def _answer(request: HttpRequest, actor: Actor, approval: Approval, action: str) -> None:
-    decide, outcome = ANSWERS[action]
-    try:
-        approval = decide(approval.pk, actor=actor, note=written(request))
-    except AlreadyDecided as late:
-        approval = late.approval
-        # The second click of a double click is no conflict.
-        if (approval.decided_by_id, approval.outcome) != (actor.user_id, outcome):
-            raise
-    link = reverse("desk:approval", args=[approval.pk])
-    words = format_html(
-        '{} <a href="{}">the request for {}</a>.{}',
-        Card(approval).state.words if approval.is_advice else outcome.label,
-        link,
-        Card(approval).who,
-        " It now needs a second person." if approval.is_pending else "",
-    )
-    messages.success(request, words, extra_tags=str(approval.pk))

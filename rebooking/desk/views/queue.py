@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals import policy
+from approvals import people, policy
 from approvals.actors import Actor
 from approvals.models import Approval, Role
-from rebooking.desk import presence
+from rebooking.desk import presence, warnings
 from rebooking.desk.cards import ACTIONS, Card
 from rebooking.desk.views.base import ListFilters, frame, page_of, show, staff_page, waiting
 from rebooking.live import hints
@@ -36,6 +36,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "views": VIEWS,
         "tools": {name: ACTIONS[name].noun if name in ACTIONS else name for name in tools},
         "queues": _queues(actor),
+        "unstaffed": people.unstaffed_queues() if actor.has(Role.SUPERVISOR) else [],
         **_rows(actor, filters, presence.everyone()),
     }
     return show(request, actor, "queue", context, refusal)
@@ -81,7 +82,8 @@ def _rows(
 ) -> dict[str, object]:
     found = page_of(_matching(actor, filters), filters.get("page"))
     others = presence.others(viewers, actor)
-    return {"page": found, "cards": [Card(row, others[row.pk]) for row in found.rows]}
+    rows = [(Card(row, others[row.pk]), its) for row, its in warnings.of(found.rows).items()]
+    return {"page": found, "rows": rows}
 
 
 def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
@@ -92,10 +94,7 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
         found = waiting(actor).order_by("expires_at", "pk")
     if filters.get("view") == "mine":
         found = found.exclude(first_approved_by=actor.user_id).exclude(requested_by=actor.user_id)
-        if actor.ceiling is not None:
-            found = found.filter(
-                amount__lte=actor.ceiling, currency=policy.current().limit.currency
-            )
+        found = found.filter(actor.within_ceiling())
     for word in filters.get("q", "").split()[:5]:
         found = found.filter(
             Q(subject__icontains=word)
@@ -103,13 +102,10 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
             | Q(evidence__search__icontains=names.search_term(word))
         )
     exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
-    return found.filter(**exact).defer("result", "origin_trace", "requested_trace", "replaces")
+    return found.filter(**exact).defer("result", "origin_trace", "requested_trace")
 
 
 def _queues(actor: Actor) -> list[str]:
-    if not actor.has(Role.SUPERVISOR, Role.AUDITOR):
+    if not actor.has_every_queue:
         return sorted(actor.queues)
-    tools = [tool for rules in policy.every() for tool in rules.tools.values()]
-    routed = [rules.queue for rules in policy.every()] + [tool.queue or "" for tool in tools]
-    routed += [threshold.queue or "" for tool in tools for threshold in tool.thresholds]
-    return sorted(set(routed) - {""})
+    return sorted({queue for rules in policy.every() for queue in rules.queues})
