@@ -11,6 +11,7 @@ from django.http import HttpRequest
 
 from approvals import audit
 from approvals.actors import Actor
+from approvals.admin.stale import FreshForm, LockingAdmin
 from rebooking.travel import airports
 from rebooking.travel.models import Airport
 
@@ -19,7 +20,7 @@ def _zones() -> list[tuple[str, str]]:
     return [("", ""), *((name, name) for name in sorted(available_timezones()) if "/" in name)]
 
 
-class AirportForm(forms.ModelForm[Airport]):
+class AirportForm(FreshForm):
     zone = forms.ChoiceField(
         label="Time zone",
         choices=_zones,
@@ -36,9 +37,10 @@ class AirportForm(forms.ModelForm[Airport]):
 
 
 @admin.register(Airport)
-class AirportAdmin(admin.ModelAdmin[Airport]):
+class AirportAdmin(LockingAdmin):
     form = AirportForm
-    list_display = fields = ["code", "name", "city", "zone"]
+    list_display = ["code", "name", "city", "zone"]
+    fields = ["code", "name", "city", "zone"]
     ordering = ["code"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Airport | None = None) -> list[str]:
@@ -50,5 +52,6 @@ class AirportAdmin(admin.ModelAdmin[Airport]):
     def save_model(self, request: HttpRequest, obj: Airport, form: Any, change: bool) -> None:
         obj.save()
         action = "airport.edited" if change else "airport.added"
-        audit.record(action, Actor.signed_in(request), data={"id": obj.pk, **form.cleaned_data})
+        saved = {"name": obj.name, "city": obj.city, "zone": obj.zone}
+        audit.record(action, Actor.signed_in(request), subject=obj.pk, data=saved)
         transaction.on_commit(airports.forget_added)

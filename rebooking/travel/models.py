@@ -14,7 +14,7 @@ class Airport(models.Model):
     zone = models.CharField("time zone", max_length=64)
 
     class Meta:
-        verbose_name = "added airport"
+        verbose_name = "extra airport"
 
     def __str__(self) -> str:
         return self.code
@@ -99,16 +99,6 @@ class Booking(models.Model):
     @property
     def is_erased(self) -> bool:
         return not self.surname
-
-    def in_audit_log(self, prefix: str = "") -> Q:
-        """Its entries. They cannot be renamed, so time tells them from its reference's others."""
-        held: dict[str, object] = {"subject": self.former_ref or self.ref}
-        if self.since:
-            held["at__gte"] = self.since
-        if self.retired_at:
-            held["at__lt"] = self.retired_at
-        found = Q(**{prefix + name: value for name, value in held.items()})
-        return found | Q(**{f"{prefix}subject": self.ref}) if self.retired_at else found
 
     @property
     def name(self) -> str:

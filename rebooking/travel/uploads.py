@@ -4,7 +4,6 @@ Nothing is kept between the preview and the import: the browser sends the file a
 preview's fingerprint. So any server can take either step, and no file is left lying about.
 """
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -70,10 +69,9 @@ def page(request: HttpRequest, kind: type[Kind], context: dict[str, Any]) -> Htt
 
     content = form.cleaned_data.pop("file").read()
     options = loading.Options(**{name: text for name, text in form.cleaned_data.items() if text})
-    fingerprint = hashlib.sha256(repr(options).encode() + content).hexdigest()
-    context |= {"fingerprint": fingerprint, "applied": request.POST.get("apply") == fingerprint}
-    actor, dry_run = Actor.signed_in(request), not context["applied"]
-    load = partial(loading.load, kind.name, content, options, actor=actor, dry_run=dry_run)
+    actor, previewed = Actor.signed_in(request), request.POST.get("apply", "")
+    context["was_previewed"] = bool(previewed)
+    load = partial(loading.load, kind.name, content, options, actor=actor, previewed=previewed)
     whole = render_to_string(TEMPLATE, context, request)
     return spreadsheets.streamed(request, _pieces(whole, load, context), "text/html; charset=utf-8")
 

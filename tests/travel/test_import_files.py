@@ -153,6 +153,9 @@ def test_a_file_saved_another_way_gives_the_same_records(load, way):
         ("seats", "2.5", "is not a whole number"),
         ("seats", "", "is empty"),
         ("price", "1.234", "could be 1.234 or 1234"),
+        ("price", "12.3456", "has more decimals than USD"),
+        ("number", "9.00E+123", "was turned into a number"),
+        ("departs", "2030-03-14 24:01", "is not a date and time"),
         ("price", "-5", "is not a number of zero or more"),
         ("price", "NaN", "is not a number"),
         ("price", "12k", "is not an amount in USD"),
@@ -181,6 +184,33 @@ def test_the_rest_of_a_file_or_an_option_settles_what_a_cell_leaves_open(load):
 
     with pytest.raises(CommandError, match=r"Row 2, column departs: .* could be"):
         load(flights_with(open_date, day_first, month_first))
+
+
+def test_a_number_has_no_more_decimals_than_its_currency(load):
+    euros = {"price": "99,50", "currency": "EUR"}
+    yen = [{"price": text, "currency": "JPY", "seats": "1,000"} for text in ("12,800", "12,000")]
+
+    load(flights_with(*yen, euros))
+    stored = Flight.objects.order_by("pk").values_list("price", "seats")
+    assert list(stored) == [(12800, 1000), (12000, 1000), (Decimal("99.5"), 9)]
+
+    load(flights_with({"price": "13,000"}))  # It is still in yen.
+    assert stored.all()[0][0] == 13000
+    with pytest.raises(CommandError, match=r"Row 2, column price: '1,200' could be"):
+        load(flights_with({"price": "1,200", "currency": "USD"}, euros))
+    load(
+        flights_with(
+            {"price": "180.000", "currency": "USD"}, {"price": "1210.500", "currency": "USD"}
+        )
+    )
+    assert stored.all()[0][0] == 180
+
+
+@pytest.mark.parametrize("text", ["2030-03-14 24:00", "2030-03-14T24:00:00Z", "14/03/2030 24:00"])
+def test_24_00_is_the_end_of_that_day(load, text):
+    load(flights_with({"departs": text, "arrives": "2030-03-15 03:00"}))
+
+    assert Flight.objects.get().departs == at("2030-03-15T00:00Z")
 
 
 def test_a_currency_sign_is_never_dropped(load):

@@ -7,6 +7,7 @@ from django.db import connection
 from approvals import audit
 from approvals.actors import COMMAND
 from approvals.models import AuditEntry
+from rebooking.desk.models import Case
 from rebooking.travel import stock, trips
 from rebooking.travel.imports import kinds, legs, loading
 from rebooking.travel.models import Booking, Flight, Hotel, RoomClaim
@@ -44,7 +45,11 @@ def test_prices_seats_and_statuses_are_updated_and_nothing_is_deleted(again):
     again("flights", "ZZ21-0314", "NEW")
     printed = again("flights", "scheduled,12,489.99", "cancelled,0,10")
 
-    assert printed == ["Known rows that differ from our records: 1 of 10.", "0 added, 10 updated"]
+    assert printed == [
+        "Known rows that differ from our records: 1 of 10 (status in 1, seats in 1, price in 1).",
+        "From scheduled to cancelled: ZZ14-0314.",
+        "0 added, 10 updated",
+    ]
     assert Flight.objects.filter(pk="ZZ14-0314", status="cancelled", seats=0, price=10).exists()
     assert Flight.objects.count() == 11
 
@@ -62,6 +67,37 @@ def test_a_column_left_out_keeps_what_we_have(again):
     again("flights", "1210.50", "90000")
 
     assert Flight.objects.filter(cabin="business", currency="JPY", price=90000).exists()
+
+
+def test_empty_cells_keep_a_travellers_name_and_address(again):
+    before = list(Booking.objects.values())
+
+    again("bookings", "Linh,p2h6wn@example.com", ",")
+
+    assert list(Booking.objects.values()) == before
+
+
+def test_a_party_that_outgrows_the_seats_bought_for_it_goes_to_the_desk(again, reviewer, operator):
+    reviewer.approve(approval := request("ZZ12-0314", PARTY_OF_TWO))
+    carry_out(approval)
+
+    printed = again("bookings", ",2,ZZ10-0314", ",4,ZZ10-0314")
+
+    assert printed[-2].startswith("More passengers than the seats")
+    assert PARTY_OF_TWO in printed[-2]
+    assert operator.get(f"/bookings/{PARTY_OF_TWO}").json()["passengers"] == 2
+    assert seats_left("ZZ12-0314") == 1
+    assert Case.objects.filter(subject=PARTY_OF_TWO, closed_at=None).update(closed_at=at(0)) == 1
+    again("bookings", ",2,ZZ10-0314", ",4,ZZ10-0314")
+    assert not Case.objects.filter(closed_at=None).exists()
+
+
+def test_a_file_that_cancels_a_flight_bought_here_opens_a_case(again):
+    buy("ZZ40-0315", "R8C3VF")
+
+    again("flights", "scheduled,30", "cancelled,30")
+
+    assert Case.objects.get(closed_at=None).subject == "R8C3VF"
 
 
 @pytest.mark.parametrize(
@@ -97,10 +133,12 @@ def test_rooms_sold_here_stay_taken_unless_the_file_counts_them(again, today):
     def left():
         return stock.rooms_left(Hotel.objects.get(pk="LHR-1"), [RoomClaim.objects.get().night])
 
-    again("hotels", "", "", "--as-of", "2030-03-14T05:30Z")
-    assert left() == 120
     again("hotels")
     assert left() == 119
+    again("hotels", "", "", "--as-of", "2030-03-14T05:30Z")
+    assert left() == 120
+    assert "each row keeps its last: 2030-03-14T05:30Z" in again("hotels")[1]
+    assert left() == 120
 
 
 @pytest.mark.parametrize(
@@ -153,9 +191,8 @@ def test_purchases_go_on_while_a_file_is_checked_and_are_not_undone(again, monke
     compare = kinds.Bookings.drop_unchanged
 
     def compare_then_buy(kind):
-        unchanged = compare(kind)
+        compare(kind)
         at_once(partial(buy, "ZZ40-0315", "R8C3VF"))
-        return unchanged
 
     monkeypatch.setattr(kinds.Bookings, "drop_unchanged", compare_then_buy)
     content = (SAMPLES / "bookings.csv").read_bytes().replace(b"Emre", b"Emir")

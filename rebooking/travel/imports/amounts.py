@@ -1,8 +1,9 @@
 """Numbers and prices as people write them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from typing import NamedTuple
 
 from babel.numbers import get_currency_symbol, is_currency
 
@@ -10,33 +11,51 @@ _NUMBER = {
     ".": re.compile(r"([0-9]+|[1-9][0-9]{0,2}([,' ][0-9]{2,3})*[,' ][0-9]{3})(\.[0-9]*)?"),
     ",": re.compile(r"([0-9]+|[1-9][0-9]{0,2}([.' ][0-9]{3})+)(,[0-9]*)?"),
 }
-_SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?[eE][-+][0-9]{1,2}")
+SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?[eE][-+][0-9]{1,3}")
 _PRICE = re.compile(r"([^\d\s+(-]*) ?(\d.*?) ?([^\d\s.,]*)")
 _SIGNS = {"€": "EUR", "£": "GBP", "US$": "USD"}
 
 
-def read(text: str, mark: Callable[[], str], *, whole: bool) -> Decimal:
-    """`mark` is asked only when the text alone does not show its decimal mark."""
+class Style(NamedTuple):
+    """How a file writes its prices, as far as they prove it."""
+
+    mark: str
+    has_three_decimals: bool
+
+
+def read(text: str, style: Callable[[], Style], places: int) -> Decimal:
+    """A number that may have `places` decimals.
+
+    `style` is asked only about a text such as 1,200, which does not show its decimal mark.
+    """
     if text.isascii() and text.isdigit():
         return Decimal(text)
-    if _SCIENTIFIC.fullmatch(text):
+    if SCIENTIFIC.fullmatch(text):
         return Decimal(text.replace(",", "."))
     if not (readings := _readings(text)):
         raise ValueError("is not a number of zero or more")
-    number, *others = sorted(set(readings.values()))
+    small, *others = sorted(set(readings.values()))
     if not others:
-        return number
-    if whole and number % 1:  # 1,200 rooms are not 1.2 rooms.
-        return others[0]
-    if mark() not in readings:
-        raise ValueError(f"could be {number} or {others[0]}; write {others[0]}, or {number}0")
-    return readings[mark()]
+        return small
+    large, (mark, has_three_decimals) = others[0], style()
+    fits = small == round(small, places)
+    if readings.get(mark) == small and (places >= 3 or (fits and has_three_decimals)):
+        return small
+    if readings.get(mark) == large or not places:  # 1,200 yen or rooms are never 1.2 of them.
+        return large
+    plain = f"{small:.{4 if places == 3 else places}f}"
+    raise ValueError(f"could be {small} or {large}; write {large}, or {plain}")
 
 
-def mark_shown(text: str) -> str:
-    """The decimal mark that this text proves, as 12,50 does, or nothing."""
-    readings = _readings(split_sign(text)[0])
-    return next(iter(readings)) if len(readings) == 1 else ""
+def style_of(texts: Iterable[str]) -> Style:
+    """A text such as 12,50 proves its mark. A file that shows both marks proves neither."""
+    marks, has_three_decimals = set(), False
+    for text in set(texts):
+        if len(readings := _readings(split_sign(text)[0])) == 1:
+            [(mark, number)] = readings.items()
+            marks.add(mark)
+            has_three_decimals |= number.as_tuple().exponent == -3
+    return Style(marks.pop() if len(marks) == 1 else "", has_three_decimals)
 
 
 def split_sign(text: str) -> tuple[str, str]:

@@ -1,17 +1,20 @@
 """The three files: their columns, the checks on a row, and what a row does to a known record."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from babel.numbers import get_currency_precision
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import Model
+from django.db.models import Max, Model
 
-from rebooking.travel import airports, names
-from rebooking.travel.imports import legs, staging
+from approvals.actors import Actor
+from rebooking.travel import airports, names, signals
+from rebooking.travel.imports import legs, parties, retiring, reuse, staging
 from rebooking.travel.imports.cells import ID_SEPARATORS, Cells, Fault
 from rebooking.travel.models import Booking, Flight, Hotel
 
@@ -20,6 +23,7 @@ Row = tuple[object, ...]
 MAX_STOCK = 100_000
 MAX_PARTY = 99
 MAX_LEGS = 16
+MAX_NAMED = 20
 STATUSES = {"canceled": Flight.Status.CANCELLED.value} | {s: s for s in Flight.Status.values}
 
 
@@ -38,6 +42,8 @@ class Kind:
     def __init__(self, as_of: datetime | None = None) -> None:
         self.as_of = as_of
         self.notes: list[str] = []
+        self.weighty: list[object] = []
+        """The changes that must be as the preview had them, for its button to import the file."""
         values = {name: f"new.{name}" for name in self.fields}
         values |= {name: f"COALESCE(new.{name}, {sql})" for name, sql in self.fallbacks().items()}
         self.merge = staging.Merge(self.model, values)
@@ -45,13 +51,20 @@ class Kind:
     def read(self, cells: Cells) -> Row:
         raise NotImplementedError
 
-    def shown(self, row: Row) -> dict[str, object]:
-        """What `read` made of a row, for a preview."""
-        return dict(zip(self.required + self.optional, row, strict=False))
+    def shown(self, record: Any) -> dict[str, object]:
+        """A record under the file's headings, for a preview."""
+        headings = zip(self.required + self.optional, self.fields, strict=False)
+        return {heading: getattr(record, name) for heading, name in headings}
 
     def fallbacks(self) -> dict[str, str]:
         """SQL for the fields that a row may leave out, where `old` is the record that we have."""
-        return {"currency": f"old.currency, '{settings.CURRENCY}'"}
+        raise NotImplementedError
+
+    def note(self, heading: str, items: Collection[str]) -> None:
+        if items:
+            more = f" and {len(items) - MAX_NAMED:,} more" * (len(items) > MAX_NAMED)
+            self.notes.append(f"{heading}: {', '.join(sorted(items)[:MAX_NAMED])}{more}.")
+            self.weighty.append((heading, sorted(items)))
 
     @contextmanager
     def staged(self) -> Iterator[None]:
@@ -61,14 +74,55 @@ class Kind:
     def stage(self, rows: Sequence[Row]) -> None:
         staging.fill("staged", rows)
 
-    def drop_unchanged(self) -> int:
-        return self.merge.drop_unchanged()
+    def compare(self) -> None:
+        """Fits the staged rows to our records, and notes what the operator should know."""
 
-    def apply(self) -> None:
+    def drop_unchanged(self) -> None:
+        self.merge.drop_unchanged()
+
+    def apply(self, actor: Actor) -> None:
         self.merge.apply()
 
 
-class Flights(Kind):
+class Stock(Kind):
+    """What is for sale, at a price and with a count."""
+
+    model: ClassVar[type[Flight | Hotel]]
+
+    def fallbacks(self) -> dict[str, str]:
+        return {"counted_at": "old.counted_at"}
+
+    @contextmanager
+    def staged(self) -> Iterator[None]:
+        foreign = self.model.objects.exclude(currency=settings.CURRENCY)
+        self.currencies = dict(foreign.values_list("pk", "currency").iterator())
+        with super().staged():
+            yield
+
+    def price(self, cells: Cells, pk: str) -> Row:
+        return cells.price(self.currencies.get(pk, settings.CURRENCY))
+
+    def shown(self, record: Any) -> dict[str, object]:
+        price = f"{record.price:.{get_currency_precision(record.currency)}f}"
+        return super().shown(record) | {"price": price}
+
+    def compare(self) -> None:
+        if not self.as_of and (last := self.model.objects.aggregate(at=Max("counted_at"))["at"]):
+            self.notes.append(
+                f"No as-of time is given, so each row keeps its last: {last:%Y-%m-%dT%H:%MZ} "
+                "at the latest."
+            )
+        self.note_changes("currency")
+
+    def note_changes(self, name: str) -> None:
+        moves = defaultdict(list)
+        for pk, old, new in self.merge.changes(name):
+            moves[f"From {old} to {new}"].append(pk)
+        for heading in sorted(moves):
+            self.note(heading, moves[heading])
+
+
+class Flights(Stock):
     name, model = "flights", Flight
     _alike = ["number", "origin", "destination", "departs", "arrives", "status", "seats", "price"]
     required = ["flight_id", *_alike]
@@ -93,10 +147,10 @@ class Flights(Kind):
             planned = cells.moment("scheduled_departs", origin)
         route = (flight_id, number, origin, destination, departs, arrives, status)
         seats = cells.count("seats", 0, MAX_STOCK)
-        return *route, seats, *cells.price(), cells.cabin(), planned, self.as_of
+        return *route, seats, *self.price(cells, flight_id), cells.cabin(), planned, self.as_of
 
-    def shown(self, row: Row) -> dict[str, object]:
-        shown = super().shown(row)
+    def shown(self, record: Flight) -> dict[str, object]:
+        shown = super().shown(record)
         for name, moment in shown.items():
             if isinstance(moment, datetime):
                 airport = str(shown["destination" if name == "arrives" else "origin"])
@@ -109,8 +163,20 @@ class Flights(Kind):
             "scheduled_departs": "old.scheduled_departs, new.departs",
         }
 
+    def compare(self) -> None:
+        super().compare()
+        self.note_changes("status")
 
-class Hotels(Kind):
+    def apply(self, actor: Actor) -> None:
+        moved = {
+            pk for name in ("status", "departs", "arrives") for pk, *_ in self.merge.changes(name)
+        }
+        super().apply(actor)
+        if moved:
+            signals.flights_changed.send(Flight, flight_ids=sorted(moved), actor=actor)
+
+
+class Hotels(Stock):
     name, model = "hotels", Hotel
     required = ["hotel_id", "name", "airport", "rooms", "price"]
     optional = ["currency"]
@@ -119,29 +185,33 @@ class Hotels(Kind):
 
     def read(self, cells: Cells) -> Row:
         hotel = cells.text("hotel_id", 64), cells.text("name", 200), cells.airport("airport")
-        return *hotel, cells.count("rooms", 0, MAX_STOCK), *cells.price(), self.as_of
+        return *hotel, cells.count("rooms", 0, MAX_STOCK), *self.price(cells, hotel[0]), self.as_of
 
 
 class Bookings(Kind):
     name, model = "bookings", Booking
     required = ["booking_ref", "surname", "given_name", "email", "passengers", "flight_ids"]
     optional = ["cabin"]
-    fields = ["ref", *required[1:-1], *optional]
+    fields = ["ref", *required[1:-1], *optional, "unseated"]
 
     def read(self, cells: Cells) -> Row:
         if len(ref := names.reference(cells.id("booking_ref", 32))) > 32:
             raise cells.fault("booking_ref", "is longer than 32 characters in capitals")
-        name = cells.text("surname", 200), cells.text("given_name", 200, required=False)
+        name = cells.text("surname", 200), cells.text("given_name", 200, required=False) or None
         if email := cells.text("email", 254, required=False):
             try:
                 validate_email(email)
             except ValidationError:
                 raise cells.fault("email", "is not an email address") from None
         passengers = cells.count("passengers", 1, MAX_PARTY)
-        return ref, *name, email, passengers, self._flight_ids(cells), cells.cabin()
+        return ref, *name, email or None, passengers, self._flight_ids(cells), cells.cabin()
 
     def fallbacks(self) -> dict[str, str]:
-        return {"cabin": "old.cabin, ''"}
+        return {name: f"old.{name}, ''" for name in ("given_name", "email", "cabin")}
+
+    def shown(self, record: Booking) -> dict[str, object]:
+        flight_ids = " ".join(legs.staged_for(record.ref))
+        return super().shown(record) | {"flight_ids": flight_ids, "cabin": record.cabin}
 
     @contextmanager
     def staged(self) -> Iterator[None]:
@@ -150,27 +220,41 @@ class Bookings(Kind):
             yield
 
     def stage(self, rows: Sequence[Row]) -> None:
-        super().stage([(*booking, cabin) for *booking, _, cabin in rows])
+        super().stage([(*booking, cabin, 0) for *booking, _, cabin in rows])
         legs.stage({str(ref): str(ids).split() for ref, *_, ids, _ in rows})
 
-    def drop_unchanged(self) -> int:
+    def compare(self) -> None:
         staging.index("staged_leg", "booking_id", "position", "flight_id")
-        self.rebookings = legs.rebookings()
-        if kept := sorted(legs.keep_rebookings(self.rebookings)):
-            self.notes.append(
-                "Rebooked here, so keeping their flights though the file has others: "
-                f"{', '.join(kept[:20])}{' and more' * (len(kept) > 20)}."
-            )
-        unchanged = self.merge.drop_unchanged(unless=legs.DIFFER)
-        legs.drop_unchanged()
-        return unchanged
+        self.sorted = reuse.sort_out()
+        self.note("A new booking on a used reference, starting with no history", self.sorted.reused)
+        self.note("Left out, because they were erased", self.sorted.erased)
+        self.note("Left out, because a newer booking has the reference", self.sorted.outdated)
+        self.rebookings = legs.rebookings(but=self.sorted.reused)
+        self.note(
+            "Rebooked here, so keeping their flights though the file has others",
+            legs.keep_rebookings(self.rebookings),
+        )
+        self.note(
+            "More passengers than the seats bought here, so a case asks the desk to seat the rest",
+            parties.keep_to_seats(self.rebookings),
+        )
 
-    def apply(self) -> None:
+    def drop_unchanged(self) -> None:
+        self.merge.drop_unchanged(unless=legs.DIFFER)
+        legs.drop_unchanged()
+
+    def apply(self, actor: Actor) -> None:
+        retiring.lock_budgets(self.sorted.reused)
         legs.lock_bookings()
+        retiring.retire(reuse.sort_out_again(self.sorted).reused, actor)
         # Purchases have gone on since the rows were compared.
-        legs.keep_rebookings(dict(legs.rebookings().items() - self.rebookings.items()))
+        rebookings = legs.rebookings(but=())
+        legs.keep_rebookings(dict(rebookings.items() - self.rebookings.items()))
+        grown = parties.keep_to_seats(rebookings)
         legs.apply()
-        super().apply()
+        super().apply(actor)
+        for ref in sorted(ref for ref, is_news in grown.items() if is_news):
+            signals.party_outgrew_seats.send(Booking, ref=ref, actor=actor)
 
     def _flight_ids(self, cells: Cells) -> str:
         ids = ID_SEPARATORS.sub(" ", cells.text("flight_ids", 2000)).split()

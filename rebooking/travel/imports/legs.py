@@ -4,7 +4,7 @@ A leg that stays keeps its row, because waiting requests and allowances are boun
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import batched
 
@@ -68,16 +68,22 @@ def apply() -> None:
     )
 
 
-def rebookings() -> dict[str, int]:
+def rebookings(but: Collection[str]) -> dict[str, int]:
     """Each rebooked booking's latest change."""
-    return dict(Change.objects.filter(hotel=None).values_list("booking").annotate(Max("pk")))
+    latest = Change.objects.filter(hotel=None).values_list("booking").annotate(Max("pk"))
+    return {ref: pk for ref, pk in latest if ref not in but}
+
+
+def staged_for(ref: str) -> list[str]:
+    sql = "SELECT flight_id FROM staged_leg WHERE booking_id = %s ORDER BY position"
+    return [pk for (pk,) in staging.select(sql, [ref])]
 
 
 def keep_rebookings(refs: Mapping[str, int]) -> list[str]:
     """Put our rebookings into the staged legs. Returns the bookings that they did not fit."""
     kept = []
     for batch in batched(refs, 500):
-        among = f"FROM staged_leg WHERE booking_id IN ({', '.join(['%s'] * len(batch))})"
+        among = f"FROM staged_leg WHERE booking_id {staging.among(batch)}"
         wanted, current = defaultdict(list), defaultdict(list)
         ours: dict[str, set[str]] = defaultdict(set)
         for ref, pk in staging.select(

@@ -37,6 +37,9 @@ class Report:
     updated: int
     notes: list[str]
     sample: list[dict[str, object]]
+    fingerprint: str
+    """Of the file, the options and the changes that the notes name."""
+    applied: bool
 
 
 def load(
@@ -46,33 +49,49 @@ def load(
     *,
     actor: Actor,
     dry_run: bool = False,
+    previewed: str | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Report:
-    """Raises `Invalid`, with a line for each fault, and then nothing has changed."""
+    """Raises `Invalid`, with a line for each fault, and then nothing has changed.
+
+    With `previewed`, it is a dry run unless that is still the report's fingerprint.
+    """
     kind = KINDS[name](read_as_of(options.as_of))
     table = tables.find(content, kind.required, options.encoding)
     with staging.roomy_cache(), kind.staged():
         total = 0
-        sample: list[dict[str, object]] = []
+        first: list[str] = []
         for rows in batched(_checked(kind, table, options), 5000):
             kind.stage(rows)
-            sample = sample or [kind.shown(row) for row in rows[:SAMPLE]]
+            first = first or [str(row[0]) for row in rows[:SAMPLE]]
             total += len(rows)
             progress(total, max(total, table.size))
         del table  # A workbook holds all of its cells in memory.
         staging.index("staged", kind.fields[0])
         known = kind.merge.count_known()
-        changed = known - kind.drop_unchanged()
-        if not dry_run:
+        kind.compare()
+        sample = [kind.shown(record) for record in kind.merge.results(first)]
+        kind.drop_unchanged()
+        changed = kind.merge.count_known()
+        notes = [_differences(kind, changed, known)] if known else []
+        digest = hashlib.sha256(content).hexdigest()
+        fingerprint = hashlib.sha256(repr((digest, options, kind.weighty)).encode()).hexdigest()
+        if applied := not dry_run and previewed in (None, fingerprint):
             data = {"added": total - known, "updated": known, "changed": changed}
-            source = {"sha256": hashlib.sha256(content).hexdigest(), "as_of": kind.as_of}
+            source = {"sha256": digest, "as_of": kind.as_of}
             with transaction.atomic():
-                kind.apply()
+                kind.apply(actor)
                 audit.record(f"{name}.imported", actor, data=data | source)
             if total - known > 1000:
                 staging.refresh_statistics(kind.model)
-    notes = [f"Known rows that differ from our records: {changed} of {known}."] if known else []
-    return Report(total - known, known, notes + kind.notes, sample)
+    return Report(total - known, known, notes + kind.notes, sample, fingerprint, applied)
+
+
+def _differences(kind: Kind, changed: int, known: int) -> str:
+    counts = kind.merge.count_changes()
+    columns = ", ".join(f"{name} in {count}" for name, count in counts.items())
+    which = f" ({columns.replace('counted_at', 'as-of time')})" if columns else ""
+    return f"Known rows that differ from our records: {changed} of {known}{which}."
 
 
 def read_as_of(text: str) -> datetime | None:

@@ -4,9 +4,10 @@ From there a few SQL statements apply a whole file, several times faster than th
 is what keeps SQLite's one write lock short.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import batched
 from typing import Any
 
 from django.db import connection
@@ -24,6 +25,16 @@ def select(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return list(cursor.fetchall())
+
+
+def among(values: Collection[object]) -> str:
+    return f"IN ({', '.join(['%s'] * len(values))})"
+
+
+def run_among(sql: str, keys: Collection[str]) -> None:
+    """`sql` ends with the column that must hold one of `keys`."""
+    for batch in batched(keys, 500):
+        run(f"{sql} {among(batch)}", batch)
 
 
 @contextmanager
@@ -85,18 +96,39 @@ class Merge:
     """From the table `staged` into a model's. `values` is SQL over the rows `new` and `old`."""
 
     def __init__(self, model: type[Model], values: Mapping[str, str]) -> None:
-        self.table, self.values = model._meta.db_table, values
+        self.model, self.table, self.values = model, model._meta.db_table, values
         self.key, *self.others = values
         self.joined = f"staged new LEFT JOIN {self.table} old ON old.{self.key} = new.{self.key}"
         differs = "IS NOT" if connection.vendor == "sqlite" else "IS DISTINCT FROM"
-        self.differs = " OR ".join(f"({sql}) {differs} old.{name}" for name, sql in values.items())
+        self._changes = {name: f"({sql}) {differs} old.{name}" for name, sql in values.items()}
+        self.differs = " OR ".join(self._changes.values())
 
     def count_known(self) -> int:
         return int(select(f"SELECT COUNT(old.{self.key}) FROM {self.joined}")[0][0])
 
-    def drop_unchanged(self, unless: str = "FALSE") -> int:
-        """Leaves less to do under the lock, and returns how many rows went."""
-        return run(
+    def results(self, keys: Sequence[str]) -> list[Any]:
+        """The records that those staged rows would become, in the order of `keys`."""
+        columns = ", ".join(f"{sql} AS {name}" for name, sql in self.values.items())
+        sql = f"SELECT {columns} FROM {self.joined} WHERE new.{self.key} {among(keys)}"
+        records = self.model._default_manager.raw(sql, list(keys)) if keys else []
+        return sorted(records, key=lambda record: keys.index(record.pk))
+
+    def count_changes(self) -> dict[str, int]:
+        """For each column, in how many known records it would change."""
+        counts = ", ".join(f"COUNT(*) FILTER (WHERE {self._changes[name]})" for name in self.others)
+        [found] = select(f"SELECT {counts} FROM {self.joined} WHERE old.{self.key} IS NOT NULL")
+        return {name: count for name, count in zip(self.others, found, strict=True) if count}
+
+    def changes(self, name: str) -> list[tuple[Any, ...]]:
+        """The key, old value and new value of each known record in which that column changes."""
+        return select(
+            f"SELECT new.{self.key}, old.{name}, {self.values[name]} FROM {self.joined} "
+            f"WHERE old.{self.key} IS NOT NULL AND {self._changes[name]} ORDER BY 1"
+        )
+
+    def drop_unchanged(self, unless: str = "FALSE") -> None:
+        """Leaves less to do under the lock."""
+        run(
             f"DELETE FROM staged AS new WHERE EXISTS (SELECT 1 FROM {self.table} old "
             f"WHERE old.{self.key} = new.{self.key} AND NOT ({self.differs} OR {unless}))"
         )

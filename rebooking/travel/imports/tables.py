@@ -2,36 +2,39 @@
 
 import csv
 import io
-import re
-import zlib
+import json
+import subprocess
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
-from decimal import Decimal
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
-from zipfile import BadZipFile, ZipFile
-
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from threading import Lock
+from typing import NamedTuple
 
 from approvals.errors import Invalid
+from rebooking.travel.imports import workbook
 
 MAX_ROWS = 500_000
 MAX_BYTES = 100 * 10**6
-MAX_UNZIPPED_BYTES = 500 * 10**6
-MAX_CELLS = 20 * 10**6
+MAX_LINE = 10**6
 TITLE_ROWS = 50
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_EXTENT = re.compile(r'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_XLSX, _OLD_OR_LOCKED_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_one_workbook_at_a_time = Lock()
 
-Cell = str | Decimal
-"""A workbook's numbers stay numbers, since their decimal mark is not in doubt."""
+
+class Typed(NamedTuple):
+    """A workbook's number or date."""
+
+    shown: str
+    number: str = ""
+    """Before any rounding. Unlike a text's, its decimal mark is not in doubt."""
+
+    def __str__(self) -> str:
+        return self.shown
+
+
+Cell = str | Typed
 Source = Callable[[], Iterator[Sequence[Cell]]]
 
 
@@ -57,7 +60,9 @@ class Table:
 def find(content: bytes, required: Collection[str], encoding: str) -> Table:
     """The one sheet, or the one choice of separator, that shows a header with `required`."""
     check_size(len(content))
-    is_workbook = content.startswith(WORKBOOKS)
+    if content.startswith(_OLD_OR_LOCKED_WORKBOOK):
+        raise Invalid("The workbook is an XLS file or has a password. Save it as plain XLSX.")
+    is_workbook = content.startswith(_XLSX)
     found, closest = [], list(required)
     for source, size in _sheets(content) if is_workbook else _dialects(content, encoding):
         for number, row in enumerate(_top(source), 1):
@@ -104,6 +109,10 @@ def _dialects(content: bytes, encoding: str) -> Iterator[tuple[Source, int]]:
     except LookupError:
         raise Invalid(f"There is no text encoding called {encoding}.") from None
     del text
+    for start in range(0, len(content) - MAX_LINE, MAX_LINE):
+        if all(content.find(end, start, start + MAX_LINE) < 0 for end in b"\r\n"):
+            line = content.count(b"\n", 0, start) + 1
+            raise Invalid(f"Row {line} is over {MAX_LINE:,} characters long.")
     lines = max(content.count(b"\n"), content.count(b"\r")) + (content[-1:] not in b"\r\n")
     return ((partial(_csv_rows, content, separator), lines) for separator in ",;\t|")
 
@@ -121,44 +130,17 @@ def _csv_rows(content: bytes, separator: str) -> Iterator[Sequence[Cell]]:
 
 
 def _sheets(content: bytes) -> Iterator[tuple[Source, int]]:
-    try:
-        if content.startswith(WORKBOOKS[0]):
-            _check_extent(ZipFile(io.BytesIO(content)))
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for about in workbook.sheets_metadata:
-            if (about.typ, about.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
-                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-                if sheet.end:
-                    yield partial(_sheet_rows, sheet), sheet.end[0] + 1
-    except (CalamineError, BadZipFile, zlib.error) as error:
-        raise Invalid(f"The workbook cannot be read: {error}.") from None
+    program = [sys.executable, "-P", workbook.__file__]
+    with _one_workbook_at_a_time:
+        reader = subprocess.run(program, input=content, capture_output=True, check=False)
+    if reader.returncode == workbook.REFUSED:
+        raise Invalid(reader.stderr.decode(errors="replace"))
+    if reader.returncode:  # It met one of its limits.
+        raise Invalid(workbook.TOO_LARGE)
+    sheets = reader.stdout.split(b"\f")
+    return ((partial(_sheet_rows, sheet), sheet.count(b"\n")) for sheet in sheets)
 
 
-def _check_extent(workbook: ZipFile) -> None:
-    """The reader makes room for every cell up to the last, and would take gigabytes for a stray."""
-    if sum(part.file_size for part in workbook.infolist()) > MAX_UNZIPPED_BYTES:
-        raise Invalid("The workbook is too large. Split it into smaller ones.")
-    for name in workbook.namelist():
-        with workbook.open(name) as part:
-            corner = _EXTENT.search(part.read(4096).decode("latin-1"))
-        if corner:
-            width = reduce(lambda total, letter: total * 26 + ord(letter) - 64, corner[1], 0)
-            if width * int(corner[2]) > MAX_CELLS:
-                raise Invalid(
-                    f"A sheet reaches as far as cell {corner[1]}{corner[2]}. "
-                    "Delete its unused rows and columns, or save it as CSV."
-                )
-
-
-def _sheet_rows(sheet: CalamineSheet) -> Iterator[Sequence[Cell]]:
-    return ([_cell(value) for value in row] for row in sheet.iter_rows(preserve_errors=True))
-
-
-def _cell(value: object) -> Cell:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return Decimal(f"{value:.15g}")  # The digits that a spreadsheet keeps.
-    if type(value) is date:  # How midnight comes back.
-        value = datetime.combine(value, time.min)
-    return str(getattr(value, "value", value))
+def _sheet_rows(sheet: bytes) -> Iterator[Sequence[Cell]]:
+    for line in io.BytesIO(sheet):
+        yield [cell if isinstance(cell, str) else Typed(*cell) for cell in json.loads(line)]

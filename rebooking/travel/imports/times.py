@@ -40,8 +40,8 @@ def read(text: str, order: Callable[[], str]) -> datetime:
             )
         day = days[chosen]
     try:
-        return datetime.combine(day, _clock(match))
-    except ValueError:
+        return datetime.combine(day, _clock(match)) + timedelta(days=_ends_the_day(match))
+    except (ValueError, OverflowError):
         raise ValueError(_UNREADABLE) from None
 
 
@@ -93,8 +93,12 @@ def _parse(words: str, pattern: str) -> date | None:
         return None
 
 
+def _ends_the_day(match: re.Match[str]) -> bool:
+    return (match["hour"], match["minute"], match["second"] or "00") == ("24", "00", "00")
+
+
 def _clock(match: re.Match[str]) -> time:
-    hour = int(match["hour"])
+    hour = 0 if _ends_the_day(match) else int(match["hour"])
     if match["half"]:
         if not 1 <= hour <= 12:
             raise ValueError

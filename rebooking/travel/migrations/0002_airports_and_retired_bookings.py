@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                 ("zone", models.CharField(max_length=64, verbose_name="time zone")),
             ],
             options={
-                "verbose_name": "added airport",
+                "verbose_name": "extra airport",
             },
         ),
         migrations.AddField(
