@@ -105,10 +105,6 @@ class Actor:
             raise Forbidden("You asked for this run, so someone else must decide it.")
 
     @property
-    def ceiling(self) -> Decimal | None:
-        return next(iter(self.ceilings.values()), None)
-
-    @property
     def ceilings_shown(self) -> str:
         return ceilings.shown(self.ceilings)
 
