@@ -12,9 +12,14 @@ from approvals.actors import Actor
 from approvals.models import Member, Token
 
 
+def _agents() -> list[tuple[str, str]]:
+    declared = [(name, name) for name in policy.by_agent()]
+    return [*declared, (policy.CLIENT, "Their own agent, which asks the gate from elsewhere")]
+
+
 class IssueForm(forms.ModelForm[Token]):
     agents = forms.MultipleChoiceField(
-        choices=lambda: [(name, name) for name in policy.by_agent()],
+        choices=_agents,
         widget=forms.CheckboxSelectMultiple,
         required=False,
         help_text="Tick those that the token is for. With none ticked, it reaches them all.",
@@ -81,7 +86,8 @@ class TokenAdmin(admin.ModelAdmin[Token]):
         return super().add_view(request, form_url, {"title": "Issue a token", **one_button})
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        actor, agents = Actor.signed_in(request), form.cleaned_data["agents"]
+        actor, own = Actor.signed_in(request), policy.CLIENT + obj.member.user.username
+        agents = [own if name == policy.CLIENT else name for name in form.cleaned_data["agents"]]
         obj.secret = people.issue_token(obj.member, obj.role, actor=actor, agents=agents)
 
     def log_addition(self, request: HttpRequest, obj: Token, message: Any) -> Any:

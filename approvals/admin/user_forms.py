@@ -87,7 +87,7 @@ class RightsForm(forms.ModelForm[User]):
         return queues
 
 
-class AddForm(RightsForm, auth.AdminUserCreationForm):
+class AddForm(RightsForm, auth.AdminUserCreationForm[User]):
     pass
 
 

@@ -118,7 +118,8 @@ class FlightAdmin(Imported):
         if self.has_change_permission(request, obj):
             return self.fields
         # Django would show a reader these two in UTC.
-        return [{"departs": "leaves", "arrives": "lands"}.get(name, name) for name in self.fields]
+        local = {"departs": "leaves", "arrives": "lands"}
+        return [local.get(str(name), name) for name in self.fields]
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)

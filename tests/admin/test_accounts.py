@@ -42,7 +42,7 @@ def test_a_new_reviewer_sees_requests_and_changes_their_password(serve, visit, p
     page.get_by_label("Username").fill("ana")
     for field in ("#id_password1", "#id_password2"):
         page.locator(field).fill(PASSWORD)
-    page.get_by_label("Reviewer").check()
+    page.get_by_role("checkbox", name="Reviewer").check()
     press(page, "Save")
     assert Member.objects.get(user__username="ana").queues == ["duty"]
 

@@ -78,7 +78,7 @@ def test_a_new_name_does_not_undo_a_deactivation_or_a_command(serve, visit, revi
     assert member.ceilings == {"USD": "50"}
 
 
-def test_a_reload_issues_no_token_and_back_moves_no_tick(serve, visit, operator):
+def test_a_reload_issues_no_second_token(serve, visit, operator):
     page = visit(serve(), "/admin/approvals/token/add/", user=superuser().user)
     page.get_by_label("User").select_option(label="operator")
     page.get_by_label("Role").select_option("client")
@@ -88,13 +88,18 @@ def test_a_reload_issues_no_token_and_back_moves_no_tick(serve, visit, operator)
         assert Token.objects.count() == 2
         assert "No token was made" in refusal(page)
     page.get_by_label("rebooking").check()
+    page.get_by_label("own agent").check()
     press(page, "Save")
-    assert people.bearer_of(page.locator(".secret").inner_text()).agents == {"rebooking"}
+    bearer = people.bearer_of(page.locator(".secret").inner_text())
+    assert bearer.agents == {"rebooking", "client:operator"}
 
+
+def test_back_moves_no_tick_to_another_token(serve, visit, operator):
+    page = visit(serve(), None, user=superuser().user)
     page.goto("/admin/approvals/token/")
     page.locator(".action-select").first.check()
     page.goto("/admin/")
     Api("newcomer", "client")
     page.go_back()
-    expect(page.locator("#result_list tbody tr")).to_have_count(4)
-    expect(page.locator("tr:has(:checked)", has_text="newcomer")).to_have_count(0)
+    expect(page.locator("#result_list tbody tr")).to_have_count(2)
+    expect(page.locator("tr:has(:checked)", has_text="newcomer")).to_have_count(0, timeout=1000)
