@@ -1,6 +1,6 @@
 """What a signed-in traveller can do."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from django.db import transaction
@@ -8,14 +8,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent import runs
-from agent.models import Conversation, Speaker
+from agent.models import Conversation, Speaker, State
 from agent.prompts import Proposal
 from approvals.errors import Conflict
 from approvals.models import Approval
 from rebooking.chat import cards
 from rebooking.chat.throttle import too_many
-from rebooking.desk import replies
-from rebooking.travel import AGENT
+from rebooking.desk import cases, replies
+from rebooking.travel import AGENT, reading
 from rebooking.travel.models import Booking
 
 MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}
@@ -57,7 +57,10 @@ def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: 
     if not preset and replies.receive(conversation):
         runs.keep_for_staff(conversation, text, key=key)
     else:
-        runs.send(conversation, text, key=key, preset=preset, shown=shown)
+        run = runs.send(conversation, text, key=key, preset=preset, shown=shown)
+        # The agent reads nothing during a review, and never will if the request is withdrawn.
+        if run.state == State.PENDING_APPROVAL and reading.read(text, date.min).person:
+            cases.ask_for_person(conversation)
     if preset:
         replies.stop_awaiting(ref)
     # The conversation is locked, so this count is exact. A refusal undoes the message.

@@ -175,6 +175,7 @@ def _outlasts_rebooking(case: Case) -> bool:
     if case.claimed_by_id or case.has_chat or case.unread_since:
         return True
     to_check = ~Q(why__in=MET_BY_REBOOKING) | Q(approval__use=Use.UNKNOWN)
+    to_check |= Q(approval__tool="add_hotel")  # A flight gives them no bed.
     return case.causes.filter(to_check).exists() or bool(trips.load(case.subject).disrupted)
 
 

@@ -12,6 +12,7 @@ from rebooking.chat.actions import conversation_of, say
 from rebooking.desk import cases
 from rebooking.desk.models import Case, Cause
 from rebooking.travel.models import Booking, Flight
+from tests.chat.travellers import Traveller
 from tests.support.api import Api
 from tests.support.desk import Desk, actions, refund, words
 from tests.support.scripts import add_hotel, rebook
@@ -249,3 +250,64 @@ def test_a_name_is_found_however_it_is_spelt(demo, operator, model, desk):
         for text in ("sondergaard", "SØNDER", "soendergaard", "zoe", "ZOË"):
             assert "BK-1002" in desk.reads(path, q=text)
         assert "BK-1002" not in desk.reads(path, q="zoey")
+
+
+def form_of(desk, path):
+    """The hidden fields that the page's forms would send."""
+    hidden = r'type="hidden" name="(version|terms)" value="([^"]*)"'
+    return dict(re.findall(hidden, desk.client.get(f"/desk/{path}").text))
+
+
+@pytest.mark.parametrize("news", ["reason", "claim", "message"])
+def test_an_old_page_neither_closes_nor_books(case, desk, supervisor, news):
+    order = f"{case}book/?tool=rebook&offer=FL-302"
+    closing, booking = form_of(desk, case), form_of(desk, order)
+    match news:
+        case "reason":
+            Traveller().do("person")
+        case "claim":
+            Desk(supervisor).post(case, do="claim")
+        case "message":
+            Traveller().post("/chat/send", {"text": "Wait, we will take the train"})
+
+    assert desk.post(order, agreed="on", **booking).status_code == 409
+    assert desk.post(case, do="close", **closing).status_code == 409
+    assert (Approval.objects.count(), Budget.objects.get().frozen) == (1, True)
+    assert desk.post(case, do="close", **form_of(desk, case)).status_code == 200
+
+
+def test_an_old_page_does_not_lift_a_later_rejection(case, desk, reviewer, operator, model):
+    reviewer.approve(park(operator, model, rebook("FL-302")))
+    drain()
+    old = form_of(desk, case)
+    reviewer.reject(park(operator, model, add_hotel("HTL-JFK")))
+
+    assert desk.post(case, do="lift", **old).status_code == 409
+    assert Budget.objects.get().frozen
+
+
+def test_an_answer_leaves_unread_a_reply_that_its_page_did_not_show(case, desk):
+    desk.post(case, do="write", text="Window or aisle?")
+    old = form_of(desk, case)
+    Traveller().do("send", text="Aisle")
+
+    desk.post(case, do="write", text="Are you there?", **old)
+    assert "New reply" in desk.reads("cases/")
+    desk.post(case, do="read", **form_of(desk, case))
+    assert "New reply" not in desk.reads("cases/")
+
+
+@pytest.mark.parametrize("need", ["person", "claim", "hotel"])
+def test_a_flight_closes_no_case_that_needs_more(case, desk, reviewer, operator, model, need):
+    match need:
+        case "person":
+            Traveller().do("person")
+        case "claim":
+            desk.post(case, do="claim")
+        case "hotel":
+            reviewer.reject(park(operator, model, add_hotel("HTL-JFK")))
+            drain()
+    reviewer.approve(park(operator, model, rebook("FL-302")))
+    drain()
+
+    assert (flights(), Case.objects.get().closed_at) == (["FL-302"], None)
