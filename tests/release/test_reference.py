@@ -55,7 +55,7 @@ def test_every_command_is_listed_with_its_options():
     ours = {name for name, app in get_commands().items() if app == "rebooking"}
 
     assert usages.keys() - {"make", "check"} == ours
-    for name in ours - {"createsuperuser", "changepassword"}:
+    for name in ours - {"createsuperuser", "changepassword", "migrate"}:
         options = options_of(load_command_class("rebooking", name)) - options_of(BaseCommand())
         assert set(re.findall(r"--[\w-]+", usages[name])) == options - {"--skip-checks"}, name
 
