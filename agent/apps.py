@@ -5,7 +5,8 @@ class AgentConfig(AppConfig):
     name = "agent"
 
     def ready(self) -> None:
-        from agent import declarations, runs
+        from agent import runs
+        from agent.mcp import declarations
         from approvals import signals
 
         declarations.install()  # A faulty file stops start-up.

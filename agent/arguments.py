@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonschema_rs import Draft7Validator, ValidationError, Validator, validator_for
 
-from agent.prompts import Tool
+from agent.llm.prompts import Tool
 from approvals.errors import Invalid
 from approvals.quotes import Json
 from approvals.validation import is_too_deep, storable

@@ -1,8 +1,9 @@
 import json
 from uuid import UUID
 
-from agent import arguments, spec, subjects, toolbox
-from agent.connections import Unreachable
+from agent import arguments, spec, subjects
+from agent.mcp import toolbox
+from agent.mcp.connections import Unreachable
 from approvals import decisions
 from approvals.actors import Actor
 from approvals.errors import AlreadyDecided, Conflict, Forbidden, Invalid

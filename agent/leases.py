@@ -14,9 +14,9 @@ from django.db import DEFAULT_DB_ALIAS, Error, close_old_connections, connection
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agent import outages
 from agent.models import Run
 from approvals import statements
+from approvals.background import outages
 from approvals.statements import Update
 
 logger = logging.getLogger(__name__)

@@ -2,13 +2,14 @@
 
 from contextlib import nullcontext, suppress
 
-from agent import calls, cards, recovery, slots, subjects, telemetry
-from agent.asking import Asker
+from agent import subjects, telemetry, tool_calls, typed_answers
 from agent.leases import RunTimedOut
+from agent.llm import concurrency, menu
+from agent.llm.interruptible import Interrupted
+from agent.llm.prompts import ASK_FOR_PERSON, SET_ASIDE, Prompt, Tool
+from agent.llm.retries import Asker
 from agent.models import Speaker, Status
-from agent.prompts import ASK_FOR_PERSON, SET_ASIDE, Prompt, Tool
-from agent.transcripts import Entry
-from agent.waits import Interrupted
+from agent.transcript import Entry
 from agent.work import Work
 from approvals.models import Outcome, Use
 
@@ -24,7 +25,7 @@ class TooManySteps(Exception):
 
 def take_turns(work: Work) -> None:
     """Until the run is parked or has its last words."""
-    cards.settle(work)
+    typed_answers.settle(work)
     asker = Asker(work)
     while not work.is_over:
         _check_time(work)
@@ -59,17 +60,17 @@ def _carry_out(work: Work) -> None:
     for call in work.transcript.open_calls:
         if call.tool == ASK_FOR_PERSON.name:
             work.transcript.answer(call, Status.OK, "A person will take over.")
-    calls.carry_out(work)
+    tool_calls.carry_out(work)
 
 
 def _take_turn(work: Work, asker: Asker, tools: list[Tool]) -> None:
     _check_time(work)
     last = _last_turn(work)
-    if last and last.message.text == recovery.FROM_MENU and is_served(work):
+    if last and last.message.text == menu.FROM_MENU and is_served(work):
         _finish(work)  # A model that needed the menu would only think of more to buy.
         return
     completion = None
-    slot = slots.take(work) if asker.is_model else nullcontext(True)
+    slot = concurrency.take(work) if asker.is_model else nullcontext(True)
     with slot as has_slot, suppress(Interrupted):
         completion = asker.ask(_prompt(work, tools)) if has_slot else None
     if completion is None:  # The model is busy, or we are stopping.

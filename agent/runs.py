@@ -10,17 +10,18 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agent import admission, answers, dispatch, leases
+from agent import admission, leases, yes_no
+from agent.llm.prompts import Proposal
 from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
-from agent.prompts import Proposal
 from agent.signals import run_changed
 from approvals import statements, telemetry
 from approvals.actors import Actor
+from approvals.api.long_poll import Watch
+from approvals.background import dispatch
 from approvals.errors import Conflict, Invalid, TooMany
 from approvals.models import Approval, Kind, Outcome
 from approvals.statements import Update
 from approvals.validation import storable
-from approvals.waiting import Watch
 
 MESSAGE_LENGTH = 4000
 
@@ -82,7 +83,7 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
     elif run.lease:
         # The pass has read the transcript already. A parked run will read it when it wakes.
         Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
-    elif run.state == State.AWAITING_TRAVELLER or answers.calls_off(message.text):
+    elif run.state == State.AWAITING_TRAVELLER or yes_no.calls_off(message.text):
         wake(run.pk)  # The message answers the card, or takes back the request.
 
     message.conversation, message.run = conversation, run
@@ -199,9 +200,9 @@ def submit(run_id: UUID, lane: dispatch.Lane) -> None:
 
 
 def advance(run_id: UUID, lane: dispatch.Lane = "new") -> None:
-    from agent import passes  # Loads the MCP and model clients, which most commands never need.
+    from agent import runner  # Loads the MCP and model clients, which most commands never need.
 
-    passes.run(run_id, lane)
+    runner.run(run_id, lane)
 
 
 def resume(run_id: UUID) -> None:

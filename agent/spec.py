@@ -9,8 +9,8 @@ from uuid import UUID
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from agent import declarations
-from agent.prompts import Completion, Prompt, Proposal
+from agent.llm.prompts import Completion, Prompt, Proposal
+from agent.mcp import declarations
 from approvals import policy
 from approvals.models import Approval, Kind
 from approvals.quotes import Json, Quote
@@ -136,7 +136,7 @@ def names() -> list[str]:
 @cache
 def get(name: str) -> AgentSpec:
     if name not in settings.AGENTS:
-        from agent import declared  # It loads the MCP client, and that needs this module.
+        from agent.mcp import declared  # It loads the MCP client, and that needs this module.
 
         return declared.build(name)
     spec: AgentSpec = import_string(settings.AGENTS[name])

@@ -2,9 +2,9 @@
 
 import re
 
-from agent import advice, arguments
+from agent import arguments, checkpoints
+from agent.llm.prompts import ASK_FOR_PERSON, Proposal, Tool
 from agent.models import Speaker, Status
-from agent.prompts import ASK_FOR_PERSON, Proposal, Tool
 from agent.spec import AgentSpec
 from agent.work import Work
 from approvals.errors import Forbidden, Invalid, Unavailable
@@ -28,7 +28,7 @@ def handoff_tool(spec: AgentSpec) -> Tool:
 def tools_for(work: Work) -> list[Tool]:
     if current_agent(work) == "triage":
         return [handoff_tool(work.spec), ASK_FOR_PERSON]
-    asks = [advice.TOOLS[kind] for kind in work.spec.checkpoints]
+    asks = [checkpoints.TOOLS[kind] for kind in work.spec.checkpoints]
     return [*(connected.tool for connected in work.tools.values()), *asks, ASK_FOR_PERSON]
 
 

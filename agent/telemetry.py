@@ -17,16 +17,16 @@ from opentelemetry import context, metrics, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
-from agent import capture
 from agent.leases import RunTimedOut
+from agent.llm import capture
+from agent.llm.prompts import Completion, Prompt, Tool
 from agent.models import Run
-from agent.prompts import Completion, Prompt, Tool
 from approvals.telemetry import named, restore
 
 if TYPE_CHECKING:
     from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 
-    from agent.providers import Provider
+    from agent.llm.providers import Provider
 
 Labels = dict[str, AttributeValue]
 

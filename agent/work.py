@@ -9,12 +9,14 @@ from django.db import transaction
 from django.utils import timezone
 from opentelemetry.trace import Span
 
-from agent import dispatch, runs, spec, toolbox
+from agent import runs, spec
 from agent.leases import Lease, LeaseLost
+from agent.llm.prompts import ASK_FOR_PERSON, NOT_BOUGHT
+from agent.mcp import toolbox
 from agent.models import Conversation, Run, Speaker, State, Status
-from agent.prompts import ASK_FOR_PERSON, NOT_BOUGHT
 from agent.signals import person_asked, run_changed
-from agent.transcripts import Transcript
+from agent.transcript import Transcript
+from approvals.background import dispatch
 from approvals.models import Approval
 
 

@@ -8,11 +8,12 @@ from typing import Self
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 
-from approvals import ceilings, policy
+from approvals import policy
 from approvals.errors import Forbidden
 from approvals.models import Approval, Member, Role
 from approvals.models.gate import ADVICE
 from approvals.money import money
+from approvals.people import ceilings
 
 DECIDERS = frozenset({Role.REVIEWER, Role.SUPERVISOR})
 STAFF = DECIDERS | {Role.AUDITOR}

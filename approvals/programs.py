@@ -11,18 +11,19 @@ from uuid import UUID, uuid4, uuid5
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
-from approvals import allowances, expiry, gate, lifecycle, people, policy
+from approvals import allowances, expiry, gate, lifecycle, policy
 from approvals.actors import Actor
+from approvals.api.long_poll import Watch
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Outcome, Role, Use
+from approvals.people import accounts
 from approvals.quotes import Json, Quote
-from approvals.waiting import Watch
 
 Report = Literal["done", "failed", "unknown"]
 
 ANSWERED = Watch(Approval.objects.exclude(outcome=Outcome.PENDING))
 KEYS = UUID("0d7c1c0e-6f0b-4f5e-9a55-3b1f6c2a8e41")
-NAME_LENGTH = people.AGENT_LENGTH - len(policy.CLIENT)
+NAME_LENGTH = accounts.AGENT_LENGTH - len(policy.CLIENT)
 
 
 def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "") -> Approval:

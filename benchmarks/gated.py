@@ -13,7 +13,7 @@ from statistics import median
 from django.db import connection
 
 from benchmarks.rig import ROOT, Http, Rig, cpu_seconds, p95
-from rebooking.travel import demo
+from rebooking.demo import records
 from rebooking.travel.models import Booking, Change, Leg
 from tests.support.api import Api
 
@@ -47,8 +47,8 @@ def strand(travellers):
         (route, 480): [(f"{route}-{n}", f"{8 + 2 * n:02}:00", 530 + 90 * n) for n in range(5)]
         for route in routes
     }
-    demo.add_flights(flights, seats=travellers)
-    demo.add_hotels((f"HTL-{code}", f"Hotel {code}", 120) for code in origins + destinations)
+    records.add_flights(flights, seats=travellers)
+    records.add_hotels((f"HTL-{code}", f"Hotel {code}", 120) for code in origins + destinations)
     refs = [f"XY-{number:04}" for number in range(travellers)]
     Booking.objects.bulk_create(Booking(ref=ref, surname="Example", passengers=1) for ref in refs)
     Leg.objects.bulk_create(

@@ -12,10 +12,11 @@ from django.db.models import F
 from django.utils import timezone
 
 from agent.models import Conversation, Message, Run, State
-from approvals import audit, chain
+from approvals import audit
 from approvals.actors import COMMAND
+from approvals.audit import chain
+from approvals.desk.models import Case, Cause
 from approvals.models import Approval, AuditEntry, AuditSeal, Member
-from rebooking.desk.models import Case, Cause
 from rebooking.travel import names
 from rebooking.travel.models import Booking, Change
 

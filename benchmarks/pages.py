@@ -17,11 +17,11 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from approvals.desk.models import Case
 from approvals.models import Approval, AuditEntry
 from benchmarks import history, network, visitors
 from benchmarks.rig import ROOT, Http, Rig, p95
 from benchmarks.visitors import form
-from rebooking.desk.models import Case
 from rebooking.travel.models import Booking, Change, Flight
 from tests.support.api import Api
 

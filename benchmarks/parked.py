@@ -8,11 +8,11 @@ import psutil
 from django.utils import timezone
 
 from agent.models import Run, State
+from approvals.desk.models import Case
 from approvals.models import Approval
 from benchmarks import history, visitors
 from benchmarks.gated import strand
 from benchmarks.rig import Http, Rig, cpu_seconds
-from rebooking.desk.models import Case
 from tests.support.api import Api
 
 AT_ONCE = 16

@@ -11,10 +11,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
 django.setup(set_prefix=False)
 
 # Static files are served from where they lie, before Django sees the request.
-pages = ServeStaticASGI(import_string("rebooking.handler.Handler")())
+pages = ServeStaticASGI(import_string("rebooking.serving.handler.Handler")())
 for root in {str(storage.location) for f in finders.get_finders() for _, storage in f.list([])}:
     pages.add_files(root, prefix=settings.STATIC_URL)
 
 application = ProtocolTypeRouter(
-    {"http": pages, "websocket": import_string("rebooking.live.routes.sockets")}
+    {"http": pages, "websocket": import_string("rebooking.serving.routes.sockets")}
 )

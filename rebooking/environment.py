@@ -25,9 +25,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from approvals.money import Amount, Currency
+from approvals.notifications.config import MailServer, QueueTargets, Sender, Targets, is_url
 from approvals.policy import Seconds
 from approvals.validation import describe
-from rebooking.notifications.config import MailServer, QueueTargets, Sender, Targets, is_url
 
 Minutes = Annotated[int, Field(ge=0, le=24 * 60)]
 Hours = Annotated[int, Field(ge=0, le=30 * 24)]

@@ -6,8 +6,8 @@ import dj_database_url
 import django_stubs_ext
 from django.utils.csp import CSP
 
+from approvals.notifications.config import mailer
 from rebooking import environment
-from rebooking.notifications.config import mailer
 from rebooking.telemetry import variables
 
 django_stubs_ext.monkeypatch()
@@ -27,7 +27,7 @@ POLICY_FILE = env.POLICY_FILE
 
 # Agents and models
 
-AGENTS = {"rebooking": "rebooking.travel.spec.SPEC"}
+AGENTS = {"rebooking": "rebooking.assistant.spec.SPEC"}
 AGENTS_FILE = env.AGENTS_FILE
 CREDENTIALS = environment.others() if AGENTS_FILE else {}
 RUN_TIMEOUT_SECONDS = env.RUN_TIMEOUT_SECONDS
@@ -173,10 +173,10 @@ INSTALLED_APPS = [
     "agent",
     "rebooking.telemetry",
     "rebooking.travel",
-    "rebooking.live",
+    "approvals.desk.live",
     "rebooking.chat",
-    "rebooking.desk",
-    "rebooking.notifications",
+    "approvals.desk",
+    "approvals.notifications",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -230,3 +230,7 @@ TEMPLATES = [
         },
     }
 ]
+
+MIGRATION_MODULES = {
+    name: f"rebooking.upgrades.{name}.migrations" for name in ("desk", "notifications")
+}

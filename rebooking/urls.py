@@ -2,8 +2,8 @@ from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
-from approvals.admin.passwords import ChangePassword
-from rebooking.api.root import api
+from approvals.people.passwords import ChangePassword
+from rebooking.serving.api import api
 from rebooking.travel.views import download_changes
 
 urlpatterns = [
@@ -13,8 +13,8 @@ urlpatterns = [
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("accounts/password/", ChangePassword.as_view(), name="password_change"),
     path("desk/changes.csv", download_changes, name="download-changes"),
-    path("desk/", include("rebooking.desk.urls")),
+    path("desk/", include("approvals.desk.urls")),
     path("admin/", admin.site.urls),
 ]
-handler404 = "rebooking.errors.not_found"
-handler500 = "rebooking.errors.server_error"
+handler404 = "rebooking.serving.errors.not_found"
+handler500 = "rebooking.serving.errors.server_error"

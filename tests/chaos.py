@@ -11,9 +11,9 @@ import httpx
 import pytest
 
 from agent.models import Run
-from agent.passes import KeptCrashing
+from agent.runner import KeptCrashing
+from approvals.desk.models import Case
 from approvals.models import Approval
-from rebooking.desk.models import Case
 from rebooking.travel.models import Change
 from tests.support.processes import eventually
 from tests.support.rules import check_rules

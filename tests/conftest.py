@@ -7,9 +7,11 @@ import time_machine
 from django.db import connection
 from django.test.utils import setup_databases, teardown_databases
 
-from agent import admission, portal, providers
+from agent import admission
+from agent.llm import providers
 from approvals import policy
-from rebooking.travel import demo as demo_data
+from approvals.background import portal
+from rebooking.demo import records as demo_data
 from tests.support import database
 from tests.support.api import Api
 from tests.support.processes import Server

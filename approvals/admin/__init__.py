@@ -1,1 +1,1 @@
-"""The admin site, its audit log and its people. `apps.py` puts them together."""
+"""The admin site. `apps.py` gives it the audit log and the people."""

@@ -11,15 +11,16 @@ class AdminConfig(apps.AdminConfig):
         from axes.models import AccessAttempt, AccessFailureLog, AccessLog
         from django.contrib.auth.models import Group, User
 
-        from approvals.admin import log, sign_ins, tokens, users
+        from approvals.audit import pages
         from approvals.models import AuditEntry, Token
+        from approvals.people import sign_ins, token_admin, user_admin
 
         registry.get_app_config("auth").verbose_name = "People"
         # A group would be a way to change someone's rights without an audit entry about them.
         admin.site.unregister([Group, User])
-        admin.site.register(User, users.UserAdmin)
-        admin.site.register(Token, tokens.TokenAdmin)
-        admin.site.register(AuditEntry, log.AuditAdmin)
+        admin.site.register(User, user_admin.UserAdmin)
+        admin.site.register(Token, token_admin.TokenAdmin)
+        admin.site.register(AuditEntry, pages.AuditAdmin)
 
         # django-axes names its pages after itself, and its two logs are switched off.
         registry.get_app_config("axes").verbose_name = "Sign-in"

@@ -7,8 +7,8 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 from django.urls import reverse
 
-from approvals.admin.passwords import ChangePassword
 from approvals.models import AuditEntry, Role
+from approvals.people.passwords import ChangePassword
 
 # All that the auditor's role opens, whatever permissions its holder has been left with.
 AUDITORS_PAGES = ("index", "app_list", "log", "password_change", "jsi18n", "approvals_auditentry_")

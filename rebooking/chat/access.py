@@ -6,8 +6,8 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, HttpResponse
 
-from rebooking.live import hints
-from rebooking.live.sockets import PageSocket
+from approvals.desk.live import hints
+from approvals.desk.live.sockets import PageSocket
 from rebooking.travel import names
 from rebooking.travel.models import Booking
 

@@ -8,14 +8,15 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent import runs
+from agent.llm.prompts import Proposal
 from agent.models import Conversation, Speaker, State
-from agent.prompts import Proposal
+from approvals.desk import cases, replies
 from approvals.errors import Conflict
 from approvals.models import Approval
+from rebooking.assistant import reading
 from rebooking.chat import cards
 from rebooking.chat.throttle import too_many
-from rebooking.desk import cases, replies
-from rebooking.travel import AGENT, reading
+from rebooking.travel import AGENT
 from rebooking.travel.models import Booking
 
 MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}

@@ -11,11 +11,12 @@ from django.db.models import Exists, OuterRef, Q
 from pydantic import TypeAdapter, ValidationError
 
 from agent.models import Message, Run, Speaker, State, Status, ToolCall
+from approvals.desk.models import Cause, Why
 from approvals.models import Approval, Outcome, Use
 from approvals.quotes import Json
+from rebooking.assistant import receipts
 from rebooking.chat import actions, cards
-from rebooking.desk.models import Cause, Why
-from rebooking.travel import AGENT, airports, receipts, trips, wording
+from rebooking.travel import AGENT, airports, trips, wording
 from rebooking.travel.models import Change, Flight
 from rebooking.travel.search import Wishes
 

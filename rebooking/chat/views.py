@@ -15,11 +15,11 @@ from django.views.decorators.http import require_http_methods
 from agent import runs
 from approvals import decisions
 from approvals.actors import TRAVELLER
+from approvals.desk import cases
 from approvals.errors import Invalid, Refusal, TooMany
 from approvals.models import Outcome
 from rebooking.chat import access, actions, throttle
 from rebooking.chat.page import Page
-from rebooking.desk import cases
 
 NO_MATCH = "We found no booking with that reference and surname. Check both and try again."
 

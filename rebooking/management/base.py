@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from approvals import keys
+from approvals.audit import keys
 
 ADVISORY_LOCK = int.from_bytes(b"rebook")
 

@@ -6,8 +6,8 @@ import psycopg
 from django.db.backends.postgresql import base
 from psycopg_pool import PoolTimeout
 
-from agent import outages
 from approvals import cursors
+from approvals.background import outages
 
 # How long to wait for a connection: while the server is down, and while all are in use.
 DOWN_SECONDS = 2

@@ -11,10 +11,10 @@ from django.db.models import Count, Min, Q
 from django.utils import timezone
 from opentelemetry.metrics import Meter
 
+from approvals.background import timers
 from approvals.models import Approval, Kind, Outcome, Use
 from approvals.models.gate import ALLOWED
 from approvals.telemetry import named
-from rebooking import loops
 from rebooking.telemetry import variables
 from rebooking.telemetry.models import Pulse
 
@@ -39,7 +39,7 @@ def start() -> None:
 
         seconds = variables.read().OTEL_METRIC_EXPORT_INTERVAL / 1000
         arguments = (partial(_report, *sdk.shared_meter(), seconds), seconds, Event())
-        Thread(target=loops.repeat, args=arguments, name="gauges", daemon=True).start()
+        Thread(target=timers.repeat, args=arguments, name="gauges", daemon=True).start()
 
 
 def _report(meter: Meter, send: Callable[[], object], seconds: float) -> None:

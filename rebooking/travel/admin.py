@@ -14,16 +14,8 @@ from approvals import audit
 from approvals.actors import Actor
 from approvals.admin.stale import LockingAdmin
 from approvals.money import money
-from rebooking.travel import (
-    airport_admin,  # noqa: F401
-    airports,
-    edits,
-    signals,
-    stock,
-    uploads,
-    wording,
-)
-from rebooking.travel.imports import cells, kinds
+from rebooking.imports import cells, kinds, uploads
+from rebooking.travel import airports, edits, signals, stock, wording
 from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
 
 LOCAL_TIME = "%a %d %b %Y, %H:%M"

@@ -6,8 +6,8 @@ from typing import Any
 from django import forms
 
 from approvals.admin.stale import FreshForm
+from rebooking.imports import times
 from rebooking.travel import airports
-from rebooking.travel.imports import times
 from rebooking.travel.models import Flight
 
 

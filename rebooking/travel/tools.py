@@ -12,8 +12,8 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
-from agent import outages
 from approvals.allowances import META_KEY
+from approvals.background import outages
 from approvals.errors import Refusal
 from rebooking.travel import airports, names, search, stays, trips, wording
 from rebooking.travel.models import Booking

@@ -5,8 +5,8 @@ from django.http import HttpRequest
 
 from approvals import spreadsheets
 from approvals.actors import Actor
+from approvals.desk.views.base import staff_page
 from approvals.errors import Invalid
-from rebooking.desk.views.base import staff_page
 from rebooking.travel import changes
 
 

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from pydantic import AnyUrl
 
 from approvals import gate
+from approvals.notifications import config, sending
+from approvals.notifications.models import Delivery
 from approvals.quotes import Quote
-from rebooking.notifications import config, sending
-from rebooking.notifications.models import Delivery
 from rebooking.travel.models import Booking
 from tests.support.admin import press, superuser
 from tests.support.browser import check_accessible

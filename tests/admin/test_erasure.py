@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from agent.models import Conversation
-from approvals import chain, decisions, gate
+from approvals import decisions, gate
+from approvals.audit import chain
+from approvals.desk import cases
+from approvals.desk.models import Case
 from approvals.models import AuditEntry
 from approvals.quotes import Quote
 from rebooking.chat import access, throttle
-from rebooking.desk import cases
-from rebooking.desk.models import Case
 from rebooking.travel.models import Booking, Flight
 from tests.support.admin import LOG, signed_in
 from tests.support.scripts import add_hotel, call, rebook

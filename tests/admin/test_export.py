@@ -8,7 +8,7 @@ from django.test import AsyncClient, Client
 
 from approvals import audit
 from approvals.actors import COMMAND
-from approvals.admin.search import Search
+from approvals.audit.search import Search
 from approvals.models import AuditEntry
 from tests.support.admin import LOG, signed_in
 

@@ -6,9 +6,10 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from approvals import audit, chain, guards
+from approvals import audit, guards
 from approvals.actors import COMMAND
-from approvals.admin.search import Search
+from approvals.audit import chain
+from approvals.audit.search import Search
 from approvals.models import AuditEntry
 from tests.support.admin import LOG, signed_in, superuser
 from tests.support.scripts import add_hotel

@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 from playwright.sync_api import expect
 
-from approvals import people
 from approvals.models import Member, Token
+from approvals.people import accounts
 from rebooking.travel.models import Flight, Hotel
 from tests.support.admin import press, superuser
 from tests.support.api import Api
@@ -59,7 +59,7 @@ def test_a_new_name_does_not_undo_a_deactivation_or_a_command(serve, visit, revi
 
     page.get_by_label("Last name").fill("Okafor")
     press(page, "Save")
-    assert people.bearer_of(reviewer.token) is None
+    assert accounts.bearer_of(reviewer.token) is None
     assert "Active is now not ticked" in refusal(page)
     check_accessible(page)
     press(page, "Save")
@@ -90,7 +90,7 @@ def test_a_reload_issues_no_second_token(serve, visit, operator):
     page.get_by_label("rebooking").check()
     page.get_by_label("own agent").check()
     press(page, "Save")
-    bearer = people.bearer_of(page.locator(".secret").inner_text())
+    bearer = accounts.bearer_of(page.locator(".secret").inner_text())
     assert bearer.agents == {"rebooking", "client:operator"}
 
 

@@ -7,8 +7,8 @@ from django.contrib.auth.models import Permission, User
 from django.core.management import call_command
 from django.test import Client
 
-from approvals import people
 from approvals.models import AuditEntry, Member, Token
+from approvals.people import accounts
 from tests.support.admin import LOG, opened, save, signed_in, superuser
 from tests.support.stories import at_once
 
@@ -118,14 +118,14 @@ def test_a_token_is_shown_once_and_can_be_revoked(root, reviewer):
     page = save(root, "/admin/approvals/token/add/", member=reviewer.user.pk, role="reviewer")
     [secret] = re.findall(r"rbk_[\w-]+", page.text)
     assert "no-store" in page["Cache-Control"]
-    assert people.bearer_of(secret).user_id == reviewer.user.pk
+    assert accounts.bearer_of(secret).user_id == reviewer.user.pk
     assert secret not in root.get("/admin/approvals/token/").text
 
     token = Token.objects.latest("pk")
     root.post("/admin/approvals/token/", {"action": "revoke", "_selected_action": token.pk})
 
-    assert people.bearer_of(secret) is None
-    assert people.bearer_of(reviewer.token)
+    assert accounts.bearer_of(secret) is None
+    assert accounts.bearer_of(reviewer.token)
     assert [action for action, _ in recorded(root)] == ["token.issued", "token.revoked"]
     assert root.post(f"/admin/approvals/token/{token.pk}/change/", {}).status_code == 403
 

@@ -1,8 +1,8 @@
 import pytest
 
+from agent.llm.prompts import CUT_SHORT
+from agent.llm.providers import ModelFailed
 from agent.models import ToolCall
-from agent.prompts import CUT_SHORT
-from agent.providers import ModelFailed
 from approvals import allowances, decisions
 from approvals.models import Approval
 from rebooking.travel.models import Change, Flight

@@ -9,9 +9,8 @@ from mcp.server.mcpserver import Context, MCPServer
 
 from agent import leases, spec
 from agent.models import Run
-from approvals import allowances
+from approvals import allowances, sweeper
 from approvals.models import Approval, AuditEntry
-from rebooking import sweeper
 from rebooking.travel.models import Flight
 from rebooking.travel.purchases import Purchase
 from tests.support.boundaries import crash_at

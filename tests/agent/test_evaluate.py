@@ -1,6 +1,6 @@
 import re
 
-from rebooking.evaluation import scenarios
+from rebooking.assistant.evaluation import scenarios
 from rebooking.travel.models import Booking
 from tests.support.model_server import INPUT_TOKENS, Fails, ModelServer
 from tests.support.processes import manage

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from agent import dispatch, runs
+from agent import runs
 from agent.models import Conversation, Run
+from approvals.background import dispatch
 from approvals.models import Approval
 from tests.support.model_server import Hangs
 from tests.support.processes import eventually

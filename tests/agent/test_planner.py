@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals.desk.models import Cause, Why
 from approvals.models import Approval
-from rebooking.desk.models import Cause, Why
-from rebooking.evaluation import scenarios
-from rebooking.travel import airports, reading
+from rebooking.assistant import reading
+from rebooking.assistant.evaluation import scenarios
+from rebooking.travel import airports
 from rebooking.travel.models import Change, Flight
 from tests.support.stories import charges, drain
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agent import runs
 from agent.models import Conversation
-from rebooking.desk.models import Case
+from approvals.desk.models import Case
 from tests.support.model_server import DRIPS, DROPS, Fails, Hangs, Raw, Says
 from tests.support.scripts import call, rebook
 from tests.support.stories import charges, drain

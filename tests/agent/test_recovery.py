@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from rebooking.desk.models import Cause, Why
-from rebooking.travel import receipts
+from approvals.desk.models import Cause, Why
+from rebooking.assistant import receipts
 from rebooking.travel.models import Flight
 from tests.support.model_server import Says
 from tests.support.scripts import call, rebook

@@ -4,8 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from agent import connections, declarations, spec
-from rebooking import environment, sweeper
+from agent import spec
+from agent.mcp import connections, declarations
+from approvals import sweeper
+from rebooking import environment
 from tests.support.manual import ROOT
 from tests.support.stories import drain
 

@@ -9,9 +9,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from approvals import sweeper
+from approvals.desk.models import Case
 from approvals.models import Approval, AuditEntry
-from rebooking import sweeper
-from rebooking.desk.models import Case
 from tests.support.admin import LOG, signed_in
 from tests.support.api import Api
 from tests.support.scripts import call

@@ -8,10 +8,10 @@ from functools import partial
 import httpx
 import pytest
 
-from approvals import audit, chain
+from approvals import audit, sweeper
+from approvals.audit import chain
+from approvals.desk.models import Cause
 from approvals.models import Approval, Budget
-from rebooking import sweeper
-from rebooking.desk.models import Cause
 from tests.support import manual
 from tests.support.api import Api
 from tests.support.otlp import Receiver

@@ -10,8 +10,8 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from approvals import policy
+from approvals.desk.models import Cause
 from approvals.models import Approval
-from rebooking.desk.models import Cause
 from tests.support import manual
 from tests.support.processes import eventually, manage
 from tests.support.scripts import call

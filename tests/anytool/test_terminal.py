@@ -5,9 +5,9 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from agent import terminal
 from agent.models import Run
 from approvals.models import Approval, AuditEntry
-from rebooking import terminal
 from tests.support.api import Api
 from tests.support.scripts import call, rebook
 from tests.support.stories import charges

@@ -2,10 +2,10 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from approvals import people
 from approvals.actors import COMMAND
 from approvals.models import Approval, Member, Token
-from rebooking.api.root import api
+from approvals.people import accounts
+from rebooking.serving.api import api
 from tests.support.api import Api
 from tests.support.processes import manage
 
@@ -51,7 +51,7 @@ def test_who_may_call_what(parked, method, path, body, allowed):
 @pytest.mark.parametrize(
     "take_away",
     [
-        lambda: people.revoke_token(Token.objects.get(role="reviewer"), actor=COMMAND),
+        lambda: accounts.revoke_token(Token.objects.get(role="reviewer"), actor=COMMAND),
         lambda: User.objects.update(is_active=False),
         lambda: Member.objects.update(roles=["auditor"]),
     ],
@@ -77,7 +77,7 @@ def test_issue_token_prints_a_working_token_that_is_not_stored():
     issued = manage("issue_token", "sam", "--role", "reviewer", "--ceiling", "700")
 
     secret = issued.stdout.splitlines()[-1]
-    actor = people.bearer_of(secret)
+    actor = accounts.bearer_of(secret)
     assert (actor.roles, actor.ceilings) == ({"reviewer"}, {"USD": 700})
     assert secret not in str(Token.objects.values().get())
     assert not User.objects.get().has_usable_password()

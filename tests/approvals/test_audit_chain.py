@@ -4,8 +4,9 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.db.models import F
 
-from approvals import audit, chain, guards
+from approvals import audit, guards
 from approvals.actors import Actor
+from approvals.audit import chain
 from approvals.models import AuditDetail, AuditEntry, AuditSeal
 from tests.support.processes import manage
 from tests.support.stories import at_once

@@ -3,8 +3,9 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from approvals import audit, chain, guards
+from approvals import audit, guards
 from approvals.actors import COMMAND
+from approvals.audit import chain
 from approvals.models import AuditEntry
 from tests.support.admin import LOG, signed_in
 from tests.support.processes import manage

@@ -6,7 +6,8 @@ from uuid import uuid4
 import pytest
 from django.db.models import F
 
-from agent import spec, toolbox
+from agent import spec
+from agent.mcp import toolbox
 from approvals import allowances, gate
 from approvals.models import Approval
 from rebooking.travel import pricing

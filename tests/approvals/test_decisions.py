@@ -5,8 +5,8 @@ import pytest
 
 from agent import runs
 from agent.models import Run
+from approvals import sweeper
 from approvals.models import Approval, AuditEntry
-from rebooking import sweeper
 from rebooking.travel.models import SeatClaim
 from tests.support.api import Api
 from tests.support.scripts import add_hotel, rebook

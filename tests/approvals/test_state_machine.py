@@ -15,9 +15,9 @@ from hypothesis.stateful import (
 )
 
 from agent.models import Run
+from approvals import sweeper
 from approvals.models import Approval
-from rebooking import sweeper
-from rebooking.travel import demo
+from rebooking.demo import records
 from rebooking.travel.models import Flight, Hotel
 from tests.support import database
 from tests.support.api import Api
@@ -41,7 +41,7 @@ def test_the_rules_hold_in_any_order_of_events(model, clock):
         def __init__(self):
             super().__init__()
             database.empty()
-            demo.seed()
+            records.seed()
             Flight.objects.filter(pk="FL-202").update(price=400, seats=2)
             self.operator, self.reviewer = Api("operator", "client"), Api("reviewer", "reviewer")
             model.will()

@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agent.llm.providers import ModelFailed
 from agent.models import Conversation, Message, Run
-from agent.providers import ModelFailed
 from approvals.models import Approval
 from rebooking.chat import actions
 from rebooking.travel.models import Flight

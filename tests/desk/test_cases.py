@@ -5,12 +5,11 @@ import pytest
 
 from agent import runs
 from agent.models import Conversation, Message, Run
-from approvals import allowances
+from approvals import allowances, sweeper
+from approvals.desk import cases
+from approvals.desk.models import Case, Cause
 from approvals.models import Approval, Budget
-from rebooking import sweeper
 from rebooking.chat.actions import conversation_of, say
-from rebooking.desk import cases
-from rebooking.desk.models import Case, Cause
 from rebooking.travel.models import Booking, Flight
 from tests.chat.travellers import Traveller
 from tests.support.api import Api

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.prompts import Completion
+from agent.llm.prompts import Completion
 from approvals.models import Approval, AuditEntry
 from rebooking.travel.models import Flight, Hotel
 from tests.support.api import Api

@@ -1,9 +1,9 @@
 from django.contrib.auth.models import User
 
 from agent.models import Run
+from approvals.desk.models import Case
 from approvals.models import Approval
-from rebooking import crowd
-from rebooking.desk.models import Case
+from rebooking.demo import crowd
 from rebooking.travel import search, stays, trips
 from tests.support.browser import signed_in
 from tests.support.processes import eventually

@@ -2,9 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from approvals import controls
-from rebooking import sweeper
-from rebooking.desk.charts import Chart, Series
+from approvals import controls, sweeper
+from approvals.desk.charts import Chart, Series
 from tests.support.desk import Desk, actions, refund
 from tests.support.scripts import rebook
 from tests.support.stories import ask, drain, park

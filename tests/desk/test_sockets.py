@@ -11,8 +11,8 @@ from websockets.sync.client import connect
 
 from approvals import audit
 from approvals.actors import COMMAND
+from approvals.desk.live.sockets import PageSocket
 from approvals.models import Member
-from rebooking.live.sockets import PageSocket
 from tests.support.api import Api
 from tests.support.browser import signed_in
 from tests.support.desk import refund

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 from pydantic import AnyUrl
 
-from agent import dispatch
-from rebooking.notifications import config
+from approvals.background import dispatch
+from approvals.notifications import config
 from tests.support.receivers import MailServer, Webhook
 
 

@@ -11,10 +11,10 @@ from django.test.utils import CaptureQueriesContext
 from approvals import decisions, gate
 from approvals.actors import TRAVELLER
 from approvals.models import Approval, AuditEntry
+from approvals.notifications import escalation, sending, transports
+from approvals.notifications.models import Delivery, Route
 from approvals.quotes import Quote
-from rebooking.notifications import escalation, sending, transports
-from rebooking.notifications.models import Delivery, Route
-from rebooking.sweeper import sweep
+from approvals.sweeper import sweep
 from rebooking.travel.models import Booking
 from tests.support.admin import superuser
 from tests.support.api import Api

@@ -2,8 +2,8 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import AnyUrl
 
+from approvals.notifications import config
 from rebooking import environment
-from rebooking.notifications import config
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it.
 

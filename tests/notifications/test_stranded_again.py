@@ -3,8 +3,8 @@
 import pytest
 from django.core.management import call_command
 
-from rebooking.desk.models import Case, Cause
-from rebooking.sweeper import sweep
+from approvals.desk.models import Case, Cause
+from approvals.sweeper import sweep
 from rebooking.travel.models import Flight
 from tests.chat.travellers import Traveller
 from tests.support.desk import Desk

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.db import connection
 
-from rebooking import sweeper
+from approvals import sweeper
 from tests.support import manual
 from tests.support.processes import MANAGE, missing
 

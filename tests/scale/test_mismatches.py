@@ -7,8 +7,9 @@ from uuid import UUID
 import pytest
 from django.db import connection
 
-from agent import dispatch, leases, runs
+from agent import leases, runs
 from agent.models import Message, Run
+from approvals.background import dispatch
 from approvals.models import Approval
 from tests.scale.services import Redis
 from tests.support.api import Api

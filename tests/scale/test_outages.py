@@ -6,9 +6,10 @@ from uuid import UUID
 import pytest
 from django.db import OperationalError, connection
 
-from agent import leases, outages
+from agent import leases
 from agent.models import Run
-from rebooking import sweeper
+from approvals import sweeper
+from approvals.background import outages
 from rebooking.travel import tools
 from rebooking.travel.purchases import Purchase
 from tests.support.rules import check_rules

@@ -4,9 +4,11 @@ import signal
 
 import pytest
 
-from agent import broker, dispatch, runs
+from agent import runs
 from agent.models import Run
+from approvals.background import dispatch
 from approvals.models import Approval
+from rebooking.serving import broker
 from tests.support.model_server import Hangs, ModelServer
 from tests.support.processes import eventually, manage
 from tests.support.rules import check_rules

@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.test import Client
 
-from approvals import people
 from approvals.actors import COMMAND, Actor
 from approvals.models import Member
+from approvals.people import accounts
 
 
 class Api:
@@ -29,7 +29,7 @@ class Api:
             self.token = out.getvalue().split()[-1]
             self.member.refresh_from_db()
         else:
-            self.token = people.issue_token(self.member, role, actor=COMMAND)
+            self.token = accounts.issue_token(self.member, role, actor=COMMAND)
         self.headers = {"Authorization": f"Bearer {self.token}"}
 
     @property

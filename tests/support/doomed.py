@@ -9,10 +9,11 @@ import django
 
 django.setup()
 
-from agent import passes, runs, spec  # noqa: E402, F401
+from agent import runner, runs, spec  # noqa: E402, F401
 from agent.models import Conversation  # noqa: E402
-from approvals import decisions, people  # noqa: E402
+from approvals import decisions  # noqa: E402
 from approvals.models import Approval  # noqa: E402
+from approvals.people import accounts  # noqa: E402
 from tests.support.boundaries import at_each_boundary  # noqa: E402
 
 
@@ -27,7 +28,7 @@ def gated_run(ref, token, fatal):
         run = runs.send(Conversation(agent="rebooking", subject=ref), "The cheapest flight, please")
         print(ref, "accepted", flush=True)
         runs.advance(run.pk)
-        decisions.approve(Approval.objects.get(run_id=run.pk).pk, actor=people.bearer_of(token))
+        decisions.approve(Approval.objects.get(run_id=run.pk).pk, actor=accounts.bearer_of(token))
         print(ref, "decided", flush=True)
         runs.advance(run.pk)
     print(ref, "survived", flush=True)

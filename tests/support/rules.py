@@ -5,7 +5,8 @@ from collections import Counter
 from django.db.models import Sum
 
 from agent.models import Run, ToolCall
-from approvals import chain, policy
+from approvals import policy
+from approvals.audit import chain
 from approvals.models import Approval, AuditEntry
 from rebooking.travel.models import Change, Flight, RoomClaim, SeatClaim
 

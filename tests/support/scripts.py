@@ -1,6 +1,6 @@
 from collections import deque
 
-from agent.prompts import Completion, Proposal
+from agent.llm.prompts import Completion, Proposal
 
 
 def call(tool, arguments=None, **named):

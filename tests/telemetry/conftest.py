@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection
 
-from rebooking.travel import demo
+from rebooking.demo import records
 from rebooking.travel.models import Flight
 from tests.support import database
 from tests.support.model_server import ModelServer
@@ -14,7 +14,7 @@ from tests.telemetry.rig import Rig
 @pytest.fixture(scope="module", autouse=True)
 def empty_database(django_db_setup):
     database.empty()
-    demo.seed()
+    records.seed()
     Flight.objects.exclude(seats=0).update(seats=10_000)
     connection.close()
 

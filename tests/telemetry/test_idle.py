@@ -6,8 +6,8 @@ import httpx
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from approvals import sweeper
 from approvals.models import Approval
-from rebooking import sweeper
 from rebooking.telemetry import gauges
 from rebooking.telemetry.models import Pulse
 from tests.chat.travellers import sign_in

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
 from approvals.models import AuditEntry
-from rebooking.travel.imports import tables
+from rebooking.imports import tables
 from rebooking.travel.models import Change, Flight, Hotel
 from tests.support.admin import save, signed_in, superuser
 from tests.support.browser import check_accessible

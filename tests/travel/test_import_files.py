@@ -11,7 +11,7 @@ import pytest
 from django.core.management import CommandError
 
 from approvals.models import AuditEntry
-from rebooking.travel.imports import tables
+from rebooking.imports import tables
 from rebooking.travel.models import Booking, Flight, Hotel, Leg
 from tests.support import database
 from tests.travel.world import SAMPLES, at, command, import_samples

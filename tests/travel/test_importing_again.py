@@ -6,10 +6,10 @@ from django.db import connection
 
 from approvals import audit
 from approvals.actors import COMMAND
+from approvals.desk.models import Case
 from approvals.models import AuditEntry
-from rebooking.desk.models import Case
+from rebooking.imports import kinds, legs, loading
 from rebooking.travel import stock, trips
-from rebooking.travel.imports import kinds, legs, loading
 from rebooking.travel.models import Booking, Flight, Hotel, RoomClaim
 from tests.support.stories import at_once, flights
 from tests.travel.world import (

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from approvals import chain
 from approvals.actors import COMMAND
+from approvals.audit import chain
 from rebooking.management.base import DatabaseCommand
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from agent import conversations
+from agent.terminal import Terminal
 from approvals.actors import COMMAND, DECIDERS, Actor
 from approvals.errors import Invalid
 from approvals.models import Member
 from approvals.validation import storable
-from rebooking import conversations
 from rebooking.management.base import DatabaseCommand
-from rebooking.terminal import Terminal
 from rebooking.travel import AGENT
 from rebooking.travel.models import Booking
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.conf import settings
 
-from rebooking import crowd, demo
+from rebooking.demo import crowd, site
+from rebooking.demo.records import BOOKINGS
 from rebooking.management.commands import serve
-from rebooking.travel.demo import BOOKINGS
 
 
 class Command(serve.Command):
@@ -18,8 +18,8 @@ class Command(serve.Command):
 
     def prepare(self, **options: Any) -> None:
         if options["reset"]:
-            demo.reset()
-        self.password = demo.set_up()
+            site.reset()
+        self.password = site.set_up()
 
     def welcome(self) -> str:
         site = settings.SITE_URL

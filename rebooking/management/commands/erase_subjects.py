@@ -5,12 +5,12 @@ from typing import Any
 from django.core.management import CommandError
 from django.utils import timezone
 
+from agent.erasure import subjects
 from approvals.actors import COMMAND
 from approvals.errors import Refusal
-from rebooking.erasure import subjects
-from rebooking.erasure.trips import TripEraser
 from rebooking.management.base import DatabaseCommand
 from rebooking.travel import AGENT
+from rebooking.travel.erasure import TripEraser
 
 
 def past_day(text: str) -> date:

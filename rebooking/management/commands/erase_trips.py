@@ -3,10 +3,10 @@ from datetime import date
 from typing import Any
 
 from approvals.actors import COMMAND
-from rebooking.erasure.trips import TripEraser
 from rebooking.management.base import DatabaseCommand
 from rebooking.management.commands.erase_subjects import past_day
 from rebooking.travel import AGENT
+from rebooking.travel.erasure import TripEraser
 
 
 class Command(DatabaseCommand):

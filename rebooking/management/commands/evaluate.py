@@ -9,8 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from rebooking.assistant.evaluation import scenarios
 from rebooking.environment import Environment
-from rebooking.evaluation import scenarios
 
 TRIAL = """
 import django, sys

@@ -1,5 +1,5 @@
-from rebooking.travel.imports.command import ImportCommand
-from rebooking.travel.imports.kinds import Bookings
+from rebooking.imports.command import ImportCommand
+from rebooking.imports.kinds import Bookings
 
 
 class Command(ImportCommand):

@@ -1,5 +1,5 @@
-from rebooking.travel.imports.command import ImportCommand
-from rebooking.travel.imports.kinds import Flights
+from rebooking.imports.command import ImportCommand
+from rebooking.imports.kinds import Flights
 
 
 class Command(ImportCommand):

@@ -1,5 +1,5 @@
-from rebooking.travel.imports.command import ImportCommand
-from rebooking.travel.imports.kinds import Hotels
+from rebooking.imports.command import ImportCommand
+from rebooking.imports.kinds import Hotels
 
 
 class Command(ImportCommand):

@@ -8,10 +8,10 @@ from django.core.management import CommandError
 from django.db import transaction
 from pydantic import BaseModel, ValidationError
 
-from approvals import ceilings, people
 from approvals.actors import COMMAND
 from approvals.errors import Invalid
 from approvals.models import Member, Role
+from approvals.people import accounts, ceilings
 from approvals.policy import Queue
 from approvals.validation import describe
 from rebooking.management.base import DatabaseCommand
@@ -65,8 +65,8 @@ class Command(DatabaseCommand):
         try:
             if options["ceilings"]:
                 member.ceilings = ceilings.parse(", ".join(options["ceilings"]))
-            people.save_rights(member, actor=COMMAND)
-            secret = people.issue_token(member, role, actor=COMMAND, agents=options["agents"])
+            accounts.save_rights(member, actor=COMMAND)
+            secret = accounts.issue_token(member, role, actor=COMMAND, agents=options["agents"])
         except Invalid as error:
             raise CommandError(str(error)) from None
         self.stdout.write(f"A {role} token for {user}. It is not shown again.\n{secret}")

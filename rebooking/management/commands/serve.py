@@ -6,8 +6,8 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 
-from rebooking import server
 from rebooking.management.base import DatabaseCommand
+from rebooking.serving import server
 
 
 class Command(DatabaseCommand):

@@ -1,8 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking import background, sweeper
+from approvals import sweeper
 from rebooking.management.base import DatabaseCommand
+from rebooking.serving import processes
 
 
 class Command(DatabaseCommand):
@@ -15,8 +16,8 @@ class Command(DatabaseCommand):
         if once:
             sweeper.sweep()
             return
-        stop = background.stop_signal()
-        with background.sweeping():
+        stop = processes.stop_signal()
+        with processes.sweeping():
             self.stdout.write("Sweeping")
             self.stdout.flush()
-            background.beat_until(stop)
+            processes.beat_until(stop)

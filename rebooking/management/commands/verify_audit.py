@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from approvals import chain
+from approvals.audit import chain
 from rebooking.management.base import DatabaseCommand
 
 SHOWN = 50

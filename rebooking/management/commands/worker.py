@@ -3,10 +3,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from agent import broker, dispatch, runs
-from rebooking import background
+from agent import runs
+from approvals.background import dispatch
+from approvals.notifications import sending
 from rebooking.management.base import DatabaseCommand
-from rebooking.notifications import sending
+from rebooking.serving import broker, processes
 
 # All that a message in Redis can set off.
 JOBS: list[dispatch.Job] = [runs.advance, runs.resume, sending.deliver]
@@ -24,11 +25,11 @@ class Command(DatabaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        stop = background.stop_signal()
-        with background.working(), broker.receiving(JOBS, on_failure=stop.set) as has_failed:
-            background.settle_memory()
+        stop = processes.stop_signal()
+        with processes.working(), broker.receiving(JOBS, on_failure=stop.set) as has_failed:
+            processes.settle_memory()
             self.stdout.write("Working")
             self.stdout.flush()
-            background.beat_until(stop)
+            processes.beat_until(stop)
             if has_failed.is_set():
                 raise CommandError("A lane's consumer has stopped. The log above says why.")

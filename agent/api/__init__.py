@@ -1,0 +1,1 @@
+"""The HTTP calls for runs, and the OpenAI Responses protocol."""

@@ -1,0 +1,1 @@
+"""Erasing what is personal about any agent's subjects. What was spent, and on whose word, stays."""

@@ -1,0 +1,1 @@
+"""Asking a model: providers, retries, concurrency and trimming."""

@@ -1,0 +1,1 @@
+"""Tool servers, and the agents that are declared on them."""

@@ -1,0 +1,152 @@
+"""A conversation in a pass's memory. What the pass adds waits here for its next commit."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import cast
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agent import arguments, yes_no
+from agent.llm.prompts import Exchange, Proposal, ResultStatus, Turn
+from agent.models import Message, Run, Speaker, Status, ToolCall
+from approvals import statements
+from approvals.validation import storable
+
+MESSAGES = 200
+"""How far back a pass reads, so that a reply costs no more in a long conversation."""
+
+
+@dataclass
+class Entry:
+    message: Message
+    calls: list[ToolCall] = field(default_factory=list)
+
+
+class Transcript:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        messages = _recent(run)
+        # A message that came in during a pass goes after what that pass wrote without seeing it.
+        messages.sort(key=lambda message: (message.follows or message.pk, message.pk))
+        calls = defaultdict(list)
+        if any(message.follows for message in messages):
+            for call in _calls(run.conversation_id, min(one.pk for one in messages)):
+                calls[call.message_id].append(call)
+        self.entries = [Entry(message, calls[message.pk]) for message in messages]
+        self._unsaved: list[Entry] = []
+        self._answered: list[ToolCall] = []
+
+    @property
+    def own(self) -> list[Entry]:
+        """This run's part."""
+        return [entry for entry in self.entries if entry.message.run_id == self.run.pk]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [call for entry in self.own for call in entry.calls]
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.status == Status.OPEN]
+
+    @property
+    def travellers_words(self) -> list[Message]:
+        return [e.message for e in self.entries if e.message.speaker == Speaker.TRAVELLER]
+
+    def speaker_of(self, call: ToolCall) -> str:
+        return next(entry.message.speaker for entry in self.entries if call in entry.calls)
+
+    def written_after(self, call: ToolCall) -> list[Message]:
+        """The traveller's messages that whoever made the call had not read."""
+        read = next(entry.message.follows for entry in self.entries if call in entry.calls)
+        return [message for message in self.travellers_words if message.pk > (read or 0)]
+
+    def has_news_since(self, call: ToolCall) -> bool:
+        """The traveller has since written more than a yes."""
+        return not all(yes_no.is_yes(message.text) for message in self.written_after(call))
+
+    def since_traveller(self) -> list[Entry]:
+        latest = self.travellers_words[-1].pk
+        return [entry for entry in self.own if entry.message.follows == latest]
+
+    def add(self, speaker: Speaker, text: str = "", calls: Sequence[Proposal] = ()) -> Entry:
+        message = Message(
+            conversation_id=self.run.conversation_id,
+            run=self.run,
+            speaker=speaker,
+            text=storable(text),
+            follows=self.travellers_words[-1].pk,
+        )
+        entry = Entry(message)
+        for position, call in enumerate(calls):
+            written = call.arguments if isinstance(call.arguments, str) else _dump(call.arguments)
+            tool = storable(call.tool)[:200]
+            entry.calls.append(
+                ToolCall(message=message, position=position, tool=tool, arguments=storable(written))
+            )
+        self.entries.append(entry)
+        self._unsaved.append(entry)
+        return entry
+
+    def answer(self, call: ToolCall, status: Status, result: str) -> None:
+        assert call.status == Status.OPEN
+        call.status, call.result = status, storable(result)
+        if not call._state.adding:
+            self._answered.append(call)
+
+    def save(self) -> None:
+        statements.insert(*(entry.message for entry in self._unsaved))
+        for entry in self._unsaved:
+            for call in entry.calls:
+                call.message = entry.message  # It has its id only now.
+        statements.insert(*(call for entry in self._unsaved for call in entry.calls))
+        for call in self._answered:
+            statements.save(call, "status", "result")
+        self._unsaved, self._answered = [], []
+
+    def turns(self) -> list[Turn]:
+        """As a model reads it: its own closing words give way to what the traveller was told."""
+        turns = []
+        for entry in self.entries:
+            message = entry.message
+            if message.speaker == Speaker.TRAVELLER:
+                turns.append(Turn("user", message.text))
+            elif entry.calls or message.speaker != Speaker.MODEL:
+                turns.append(Turn("assistant", message.text, list(map(_exchange, entry.calls))))
+        return turns
+
+
+def _recent(run: Run) -> list[Message]:
+    """The latest messages, starting at one of the traveller's, and always the whole of this run."""
+    latest = _latest(run.conversation_id)
+    if len(latest) < MESSAGES:
+        return latest
+    own = list(Message.objects.filter(run=run))
+    said = [one.pk for one in (*latest, *own) if one.speaker == Speaker.TRAVELLER]
+    first = min(said)
+    return [one for one in {*latest, *own} if (one.follows or one.pk) >= first]
+
+
+@statements.query
+def _latest(conversation_id: UUID) -> QuerySet[Message]:
+    messages = Message.objects.filter(conversation=conversation_id).order_by("-pk")
+    # Without a run, it was written to staff.
+    return messages.exclude(speaker=Speaker.TRAVELLER, run=None)[:MESSAGES]
+
+
+@statements.query
+def _calls(conversation_id: UUID, first_message_id: int) -> QuerySet[ToolCall]:
+    messages = Message.objects.filter(conversation=conversation_id, pk__gte=first_message_id)
+    return ToolCall.objects.filter(message__in=messages)
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _exchange(call: ToolCall) -> Exchange:
+    given = arguments.loads(call.arguments) or {}
+    return Exchange(str(call.pk), call.tool, given, call.result, cast(ResultStatus, call.status))

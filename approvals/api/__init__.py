@@ -1,0 +1,1 @@
+"""The HTTP calls for requests, controls and programs that ask the gate."""

@@ -1,0 +1,226 @@
+"""Opening, claiming and closing cases. A case is locked last: after its budget and its run."""
+
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from agent.models import Conversation, Run, Speaker, State
+from approvals import audit, decisions, policy, statements
+from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
+from approvals.desk import news
+from approvals.desk.live import hints
+from approvals.desk.models import Case, Cause, Why
+from approvals.errors import Conflict, Forbidden
+from approvals.models import Approval, Budget, Outcome, Use
+from rebooking.assistant.receipts import is_swap
+from rebooking.travel import AGENT, names, trips
+from rebooking.travel.models import Booking
+from rebooking.travel.trips import Trip
+
+# A new flight is all that these ask for. Any other reason needs a person to close its case.
+MET_BY_REBOOKING = (
+    Why.REJECTED,
+    Why.EXPIRED,
+    Why.GONE,
+    Why.FAILED,
+    Why.UNKNOWN,
+    Why.DECLINED,
+    Why.STRANDED,
+)
+
+
+def visible(actor: Actor) -> QuerySet[Case]:
+    actor.require(*STAFF)
+    if actor.has_every_queue:
+        return Case.objects.all()
+    return Case.objects.filter(Exists(visible_causes(actor).filter(case=OuterRef("pk"))))
+
+
+def visible_causes(actor: Actor) -> QuerySet[Cause]:
+    """A cause is read by those who may read its queue's requests."""
+    if actor.has_every_queue:
+        return Cause.objects.all()
+    return Cause.objects.filter(queue__in=actor.queues)
+
+
+def trip_of(agent: str, subject: str) -> Trip | None:
+    """None unless the subject is a booking."""
+    try:
+        return trips.load(subject) if agent == AGENT and subject else None
+    except Booking.DoesNotExist:
+        return None
+
+
+@transaction.atomic
+def ask_for_person(conversation: Conversation, *, actor: Actor = TRAVELLER) -> Case:
+    """The traveller of a saved conversation wants a person. Asking again adds nothing."""
+    return _open_about(conversation, Cause(why=Why.ASKED), actor)
+
+
+@transaction.atomic
+def claim(case_id: UUID, *, actor: Actor, holder_id: int | None = None) -> None:
+    """Take a case, from nobody or from the `holder_id` that the actor saw on it."""
+    case = lock(case_id, actor)
+    if case.claimed_by and case.claimed_by_id not in (holder_id, actor.user_id):
+        raise Conflict(f"{case.claimed_by} claimed this case first.")
+    case.claimed_by_id = actor.user_id
+    case.save(update_fields=["claimed_by"])
+    record("case.claimed", case, actor)
+
+
+@transaction.atomic
+def release(case_id: UUID, *, actor: Actor) -> None:
+    case = lock(case_id, actor)
+    if case.claimed_by_id != actor.user_id:
+        raise Conflict("This case is not yours to give back.")
+    case.claimed_by = None
+    case.save(update_fields=["claimed_by"])
+    record("case.released", case, actor)
+
+
+@transaction.atomic
+def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+    """The actor has dealt with their part, which also lifts their queue's rejection.
+
+    Reasons that belong to other queues move to a new case, and their rejections stand.
+    """
+    decisions.check_note(note)
+    case = _lock_with_budget(case_id, actor, version)
+    own = visible_causes(actor).filter(case=case)
+    if own.filter(approval__use=Use.UNKNOWN).exists():
+        raise Conflict("First say whether the call with an unknown result was carried out.")
+    others = list(case.causes.exclude(pk__in=own))
+    if not any(cause.why == Why.REJECTED for cause in others):
+        with suppress(Forbidden):
+            decisions.lift(case.agent, case.subject, actor=actor, note=note)
+    _close(case, actor, note)
+    for cause in others:
+        add_cause(case.agent, case.subject, case.key, cause, actor)
+
+
+@transaction.atomic
+def lift(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+    """Lift the rejection that outlasted a case."""
+    case = _lock_with_budget(case_id, actor, version, even_if_closed=True)
+    decisions.lift(case.agent, case.subject, actor=actor, note=note)
+
+
+def _lock_with_budget(
+    case_id: UUID, actor: Actor, version: str | None, *, even_if_closed: bool = False
+) -> Case:
+    case = visible(actor).get(pk=case_id)
+    list(Budget.objects.select_for_update().filter(agent=case.agent, subject=case.subject))
+    case = lock(case_id, actor, even_if_closed=even_if_closed)
+    news.check(case, version)
+    return case
+
+
+def record(
+    action: str, case: Case, actor: Actor, note: str = "", *, seen: object = None, **data: object
+) -> None:
+    about = {"case": case.pk, **data}
+    audit.record(
+        action, actor, agent=case.agent, subject=case.subject, note=note, seen=seen, data=about
+    )
+    hints.changed(case.subject)
+
+
+def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: object) -> None:
+    if why := _why(approval, action, actor):
+        cause = Cause(why=why, approval=approval, queue=approval.queue)
+        add_cause(approval.agent, approval.subject, approval.subject, cause, actor)
+    elif action == "call.done" and (approval.agent, approval.tool) == (AGENT, "rebook"):
+        # The purchase's transaction is still open, so the new legs are there to be read.
+        for case in _lock_open(approval.subject):
+            if not _outlasts_rebooking(case):
+                _close(case, actor, "The traveller was rebooked.")
+
+
+@statements.query
+def _lock_open(ref: str) -> QuerySet[Case]:
+    return Case.objects.select_for_update().filter(agent=AGENT, key=ref, closed_at=None)
+
+
+def on_run_changed(run: Run, **_: object) -> None:
+    if run.state == State.FAILED:
+        actor = Actor.agent(run.conversation.agent)
+        _open_about(run.conversation, Cause(why=Why.FAILED, run=run), actor)
+
+
+def on_person_asked(run: Run, **_: object) -> None:
+    ask_for_person(run.conversation)
+
+
+def _why(approval: Approval, action: str, actor: Actor) -> Why | None:
+    if action == "call.done" and approval.rule == "afterwards":
+        return Why.AFTERWARDS
+    if action == "approval.rejected" and approval.is_advice:
+        return None  # The agent carries on with that answer.
+    if action == "call.failed" and approval.outcome == Outcome.APPROVED:
+        return Why.GONE
+    if action == "approval.withdrawn" and actor.kind == TRAVELLER.kind and is_swap(approval):
+        return Why.DECLINED
+    return {
+        "approval.rejected": Why.REJECTED,
+        "approval.expired": Why.EXPIRED,
+        "call.unknown": Why.UNKNOWN,
+    }.get(action)
+
+
+def _outlasts_rebooking(case: Case) -> bool:
+    if case.claimed_by_id or case.has_chat or case.unread_since:
+        return True
+    to_check = ~Q(why__in=MET_BY_REBOOKING) | Q(approval__use=Use.UNKNOWN)
+    to_check |= Q(approval__tool="add_hotel")  # A flight gives them no bed.
+    return case.causes.filter(to_check).exists() or bool(trips.load(case.subject).disrupted)
+
+
+def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
+    cause.conversation, cause.queue = conversation, policy.of(conversation.agent).queue
+    key = conversation.subject or str(conversation.pk)
+    return add_cause(conversation.agent, conversation.subject, key, cause, actor)
+
+
+def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
+    """To the subject's open case, or else to a new one. The same cause again adds nothing."""
+    details = {"subject": subject, **_traveller(agent, subject)}
+    cause.case, is_new = Case.objects.select_for_update().get_or_create(
+        agent=agent, key=key, closed_at=None, defaults=details
+    )
+    same = {name: getattr(cause, name) for name in ("why", "approval", "run", "disruption")}
+    if is_new or not cause.case.causes.filter(**same).exists():
+        cause.save()
+        record("case.opened" if is_new else "case.added_to", cause.case, actor, why=cause.why)
+    return cause.case
+
+
+def _traveller(agent: str, subject: str) -> dict[str, Any]:
+    if not (trip := trip_of(agent, subject)):
+        return {}
+    found: dict[str, Any] = {"spellings": names.searchable(trip.booking.name)}
+    if trip.to_rebook:
+        flight = trip.to_rebook.remaining[0].flight
+        found |= {"departs": flight.departs, "airport": flight.origin}
+    return found
+
+
+def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
+    actor.require(*DECIDERS)
+    case = visible(actor).select_for_update().get(pk=case_id)
+    if case.closed_at and not even_if_closed:
+        raise Conflict("This case is already closed.")
+    return case
+
+
+def _close(case: Case, actor: Actor, note: str) -> None:
+    case.closed_at, case.closed_by_id = timezone.now(), actor.user_id
+    # If staff had the last word, the traveller's next message answers it.
+    last = news.messages(case).filter(speaker__in=[Speaker.STAFF, Speaker.TRAVELLER]).last()
+    case.has_chat &= bool(last and last.speaker == Speaker.STAFF)
+    case.unread_since = None
+    case.save(update_fields=["closed_at", "closed_by", "has_chat", "unread_since"])
+    record("case.closed", case, actor, note)

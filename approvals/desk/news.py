@@ -1,0 +1,51 @@
+"""What has happened to a case since a page showed it. Its forms carry the page's `version`."""
+
+from uuid import UUID
+
+from django.db.models import Max, QuerySet
+
+from agent.models import Message, Speaker
+from approvals.desk.models import Case, Cause
+from approvals.errors import Conflict
+
+# What each part of a version stands for.
+CHANGES = ("the traveller has written", "a new reason was added", "it has changed hands")
+
+
+def messages(case: Case) -> QuerySet[Message]:
+    if not case.subject:
+        return Message.objects.filter(conversation=UUID(case.key))
+    return Message.objects.filter(
+        conversation__agent=case.agent, conversation__subject=case.subject
+    )
+
+
+def version_of(case: Case) -> str:
+    # The desk's own orders are stored as a traveller's words: see `orders.place`.
+    said = messages(case).filter(speaker=Speaker.TRAVELLER)
+    said = said.exclude(conversation__asks_consent=True, conversation__client__isnull=False)
+    # Of later cases too, so that this one's page cannot lift a rejection that it never showed.
+    causes = Cause.objects.filter(case__agent=case.agent, case__subject=case.subject)
+    causes = causes.filter(case__key=case.key)
+    latest = [rows.aggregate(pk=Max("pk"))["pk"] for rows in (said, causes)]
+    return ".".join(str(part or 0) for part in (*latest, case.claimed_by_id))
+
+
+def check(case: Case, version: str | None) -> None:
+    """Refuse to act on a locked case that has news. `version` is None if no page was involved."""
+    if changes := _since(case, version):
+        raise Conflict(
+            f"Since you opened this case, {' and '.join(changes)}. "
+            "Nothing was changed: read the case, then try again."
+        )
+
+
+def has_written_since(case: Case, version: str | None) -> bool:
+    return CHANGES[0] in _since(case, version)
+
+
+def _since(case: Case, version: str | None) -> list[str]:
+    if version is None:
+        return []
+    parts = zip(CHANGES, version_of(case).split("."), f"{version}..".split("."), strict=False)
+    return [change for change, now, then in parts if now != then]

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from approvals.desk.views import case, case_list, decision, insights, queue, several
+from rebooking.travel.desk import order_page
+
+app_name = "desk"
+urlpatterns = [
+    path("", queue.page, name="queue"),
+    path("approvals/<uuid:approval_id>/", decision.page, name="approval"),
+    path("several/", several.page, name="several"),
+    path("cases/", case_list.page, name="cases"),
+    path("cases/<uuid:case_id>/", case.page, name="case"),
+    path("cases/<uuid:case_id>/book/", order_page.page, name="order"),
+    path("insights/", insights.page, name="insights"),
+]

@@ -1,0 +1,104 @@
+"""One request: its evidence, and what a reviewer can do with it."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agent import edits
+from approvals import decisions, policy
+from approvals.actors import Actor
+from approvals.desk import cases, history, presence, seen, warnings
+from approvals.desk.cards import Card, rights
+from approvals.desk.views import answers
+from approvals.desk.views.base import show, staff_page, written
+from approvals.desk.warnings import About
+from approvals.errors import Invalid, Refusal
+from approvals.models import Approval
+from rebooking.travel import pricing
+from rebooking.travel.desk import offers
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
+    mine = actor.visible().select_related("decided_by", "first_approved_by")
+    approval, refusal = mine.get(pk=approval_id), None
+    if request.method == "POST":
+        try:
+            return _act(request, actor, approval)
+        except Refusal as caught:
+            approval, refusal = mine.get(pk=approval_id), caught
+
+    card = Card(approval, presence.others(presence.everyone(), actor)[approval.pk])
+    extensions = policy.of(approval.agent).max_extensions - approval.extensions
+    past = history.around(actor, approval)
+    others = [other for other in past["earlier"] if other.approval != approval]
+    about = {"agent": approval.agent, "key": approval.subject}
+    context = {
+        **past,
+        **_evidence(card, history.said_about(approval, past["transcript"])),
+        "approval": approval,
+        "card": card,
+        "rights": rights(actor, approval),
+        "extensions_left": 0 if approval.expires_at == approval.latest else extensions,
+        "earlier": others,
+        "successor": next((c for c in others if c.approval.previous_id == approval.pk), None),
+        "case": cases.visible(actor).filter(**about, closed_at=None).first(),
+        "seen_by_reviewers": [] if card.is_open else seen.recorded(approval),
+        "note": written(request),
+    }
+    return show(request, actor, "decision", context, refusal)
+
+
+def _evidence(card: Card, said: history.Said) -> dict[str, object]:
+    approval = card.approval
+    is_live = card.is_open and card.is_travel
+    trip = cases.trip_of(approval.agent, approval.subject) if is_live else None
+    booked = pricing.booked_now(trip) if trip else card.travel.get("current", [])
+    options = offers.instead_of(card, trip) if trip and card.is_under_review else []
+    found = warnings.of([approval])[approval]
+    has_lapsed = warnings.has(found, About.GONE) or warnings.has(found, About.CHANGED)
+    effect = "Approve, and buy nothing now" if has_lapsed else card.effect
+    rows = {
+        "Approve button": [effect],
+        "Booked then": seen.legs_in_words(booked),
+        "Other offers": [seen.offer_in_words(option) for option in options],
+        f"The {card.asker}’s words": [message.text for message in said.traveller],
+        "The agent’s words": [said.agent] if said.agent else [],
+    }
+    return {
+        "comparison": offers.compare(booked, card.travel.get("legs", [])),
+        "effect": effect,
+        "offers": options,
+        "said": said,
+        "warnings": found,
+        "seen": seen.sign(approval, found, rows),
+    }
+
+
+def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse:
+    note, action, draft = written(request), request.POST.get("do", ""), str(approval.pk)
+    shown = answers.shown(request, approval).rows
+    if (offer_id := request.POST.get("swap")) and Card(approval).is_travel:
+        arguments = {**approval.arguments, offers.argument_of(approval.tool): offer_id}
+        approval = edits.edit(approval.pk, arguments, actor=actor, note=note, seen=shown)
+        done = "Swapped. The new request needs its own decision."
+    elif outcome := answers.OUTCOMES.get(action):
+        answers.report(request, [answers.give(request, actor, approval, outcome)], outcome)
+        return answers.back_to_queue(request)
+    elif action == "extend":
+        decisions.extend(approval.pk, actor=actor, note=note)
+        done = "There is more time now." + (" Your note is in the audit timeline." if note else "")
+    elif action == "consent":
+        actor.check_may_decide(approval)
+        approval = decisions.consent(approval.pk, actor=actor, note=note)
+        done = "Recorded that the traveller agrees."
+    else:
+        raise Invalid("Choose what to do with this request.")
+
+    if not actor.sees(approval):
+        messages.info(request, f"{done} It is in the {approval.queue} queue.", extra_tags=draft)
+        return answers.back_to_queue(request)
+    messages.info(request, done, extra_tags=draft)
+    return redirect("desk:approval", approval.pk)

@@ -1,0 +1,112 @@
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from approvals import policy
+from approvals.actors import Actor
+from approvals.desk import presence, warnings
+from approvals.desk.cards import ACTIONS, Card
+from approvals.desk.live import hints
+from approvals.desk.views.base import ListFilters, frame, page_of, show, staff_page, waiting
+from approvals.models import Approval, Role
+from approvals.people import accounts
+from rebooking.travel import names
+
+VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
+
+
+class Filters(ListFilters):
+    view = forms.ChoiceField(required=False, choices=VIEWS)
+    tool = forms.CharField(label="Action", required=False, max_length=200)
+    queue = forms.CharField(required=False, max_length=50)
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters, refusal = Filters(request.GET).read()
+    tools = [name for rules in policy.every() for name in rules.tools if not rules.is_free(name)]
+    context = {
+        "filters": filters,
+        "is_filtered": any(filters.get(name) for name in ("q", "tool", "queue", "page")),
+        "views": VIEWS,
+        "tools": {name: ACTIONS[name].noun if name in ACTIONS else name for name in tools},
+        "queues": _queues(actor),
+        "unstaffed": accounts.unstaffed_queues() if actor.has(Role.SUPERVISOR) else [],
+        **_rows(actor, filters, presence.everyone()),
+    }
+    return show(request, actor, "queue", context, refusal)
+
+
+class QueueSocket(presence.DeskSocket):
+    """Most desks have the whole queue open, so it is drawn once and sent to all who may see it."""
+
+    group = hints.QUEUE
+
+    def news(self, request: HttpRequest, since: float) -> str:
+        round_ = _round_after(since)
+        # Nobody is told that they themselves have a request open.
+        is_viewer = any(viewer.user_id == self.actor.user_id for viewer in round_.viewers)
+        key = (self.actor.roles, self.actor.queues, self.actor.user_id if is_viewer else None)
+        if key not in round_.drawn:
+            context = frame(self.actor) | _rows(self.actor, {}, round_.viewers)
+            request.path, request.GET = reverse("desk:queue"), QueryDict()
+            round_.drawn[key] = render_to_string("desk/queue_news.html", context, request)
+        return round_.drawn[key]
+
+
+@dataclass
+class Round:
+    began: float = field(default_factory=time.monotonic)
+    viewers: list[presence.Viewer] = field(default_factory=presence.everyone)
+    drawn: dict[object, str] = field(default_factory=dict)
+
+
+_round = Round(began=0, viewers=[])
+
+
+def _round_after(moment: float) -> Round:
+    """All that it holds was read after that moment. Sockets share one thread, so need no lock."""
+    global _round
+    if _round.began <= moment:
+        _round = Round()
+    return _round
+
+
+def _rows(
+    actor: Actor, filters: dict[str, Any], viewers: list[presence.Viewer]
+) -> dict[str, object]:
+    found = page_of(_matching(actor, filters), filters.get("page"))
+    others = presence.others(viewers, actor)
+    rows = [(Card(row, others[row.pk]), its) for row, its in warnings.of(found.rows).items()]
+    return {"page": found, "rows": rows}
+
+
+def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
+    if filters.get("view") == "decided":
+        found = actor.visible().filter(decided_at__isnull=False).order_by("-decided_at")
+        found = found.prefetch_related("decided_by")
+    else:
+        found = waiting(actor).order_by("expires_at", "pk")
+    if filters.get("view") == "mine":
+        found = found.exclude(first_approved_by=actor.user_id).exclude(requested_by=actor.user_id)
+        found = found.filter(actor.within_ceiling())
+    for word in filters.get("q", "").split()[:5]:
+        found = found.filter(
+            Q(subject__icontains=word)
+            | Q(offer_id__icontains=word)
+            | Q(evidence__search__icontains=names.search_term(word))
+        )
+    exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
+    return found.filter(**exact).defer("result", "origin_trace", "requested_trace")
+
+
+def _queues(actor: Actor) -> list[str]:
+    if not actor.has_every_queue:
+        return sorted(actor.queues)
+    return sorted({queue for rules in policy.every() for queue in rules.queues})

@@ -1,0 +1,1 @@
+"""Roles, ceilings, tokens and signing in."""

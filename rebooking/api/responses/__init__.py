@@ -1,5 +1,0 @@
-"""The OpenAI Responses protocol. A response is a view of a run, and stores nothing of its own."""
-
-from rebooking.api.responses.views import router
-
-__all__ = ["router"]

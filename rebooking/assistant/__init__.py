@@ -1,0 +1,1 @@
+"""The rebooking agent: its instructions, its built-in planner and its replies."""

@@ -1,0 +1,120 @@
+"""What a traveller is told at the end of a run. What was booked comes from booking rows."""
+
+import re
+
+from agent.llm.prompts import CUT_SHORT, SET_ASIDE
+from agent.spec import Ending
+from approvals.models import Approval, Kind, Outcome, Use
+from rebooking.assistant import claims, planner
+from rebooking.travel import search, trips, wording
+from rebooking.travel.models import Change
+from rebooking.travel.trips import Trip
+
+OUR_FAULT = "Something went wrong on our side."
+PERSON = "We have asked a person at the desk to take this up."
+UNCHANGED = "Nothing was booked or changed just now."
+QUOTATION = "The automated assistant adds this, which is not a confirmation:"
+FAILED = "Something went wrong on our side, and we could not finish this."
+DISRUPTIONS = {
+    "cancelled": "your flight is cancelled",
+    "delayed": "your flight is badly delayed",
+    "broken_connection": "your connection no longer works",
+}
+
+
+def receipt(ending: Ending) -> str:
+    trip = trips.load(ending.subject) if ending.subject else None
+    # What went wrong on the way to a purchase is no news.
+    served = {approval.tool for approval in ending.approvals if approval.use == Use.DONE}
+    served -= {"rebook"} if trip and trip.disrupted else set()
+    gone = [why for tool, why in ending.unavailable if tool not in served]
+    lines = [f"We could not book that. {why}" for why in gone]
+    latest = {approval.tool: approval for approval in ending.approvals}
+    for approval in ending.approvals:
+        is_superseded = approval.note == SET_ASIDE and approval is not latest[approval.tool]
+        if not (is_superseded or approval.tool in served):
+            lines.append(_not_bought(approval))
+    state = status(trip) if trip else ""
+
+    if ending.failed:
+        lines += [f"{FAILED} {PERSON} You can also try again.", state]
+    elif ending.cut_short:
+        lines += [state, CUT_SHORT]
+    elif ending.asks_person and not ending.words:
+        lines += [PERSON, state]
+    elif ending.by_rules and ending.words:
+        lines += [state, ending.words]
+    elif not ending.unavailable and claims.may_be_quoted(ending.words):
+        quoted = " ".join(re.sub('["“”]', "'", ending.words).split())
+        lines += [f"{UNCHANGED} {state}".strip(), f"{QUOTATION} “{quoted}”"]
+    elif trip is None:
+        lines += [UNCHANGED, planner.WHICH_BOOKING]
+    else:
+        lines += [state, _options(trip) if trip.disrupted and not ending.approvals else ""]
+    return "\n\n".join(dict.fromkeys(filter(None, lines)))
+
+
+def _options(trip: Trip) -> str:
+    need = search.need_of(trip)
+    offers = search.shortlist(need, search.Wishes()).offers if need else []
+    journeys = [wording.journey([wording.leg(hop) for hop in offer.hops]) for offer in offers]
+    return planner.options([{"summary": journey, "tags": []} for journey in journeys])
+
+
+def status(trip: Trip) -> str:
+    """What is booked now."""
+    ref = trip.booking.ref
+    if journey := trip.disrupted:
+        lines = [f"Booking {ref}: {DISRUPTIONS[journey.disruption]}, and no new flight is booked."]
+    else:
+        lines = [f"Booking {ref} is {'rebooked' if trip.status == 'rebooked' else 'unchanged'}."]
+    for journey in trip.journeys:
+        if journey.remaining and not journey.disruption:
+            legs = [wording.leg(leg.flight) for leg in journey.remaining]
+            lines.append(f"You are on {wording.journey(legs)}.")
+    if unseated := trip.booking.unseated:
+        lines.append(f"The new flight has no seat yet for {unseated} of your party.")
+    for change in trip.stays:
+        lines.append(f"You have {lodging(change)}.")
+    return " ".join(lines)
+
+
+def lodging(change: Change) -> str:
+    assert change.hotel
+    assert change.first_night
+    return wording.stay(change.hotel.name, change.first_night, change.nights, change.rooms)
+
+
+def is_swap(approval: Approval) -> bool:
+    """A reviewer's offer in place of what the traveller asked for, which they have not accepted."""
+    return approval.rule == "edited" and approval.kind == Kind.CONSENT
+
+
+def _not_bought(approval: Approval) -> str:
+    what = f"the {'flight' if approval.tool == 'rebook' else 'hotel'} you asked for"
+    match approval.outcome, approval.use:
+        case _, Use.DONE:
+            return ""
+        case Outcome.REJECTED, _:
+            return f"A reviewer declined {what}. You can choose another, or ask for a person."
+        case Outcome.EXPIRED, _:
+            return f"Time ran out before {what} was confirmed. You can ask again."
+        case Outcome.WITHDRAWN, _ if is_swap(approval):
+            return (
+                f"A reviewer suggested something else in place of {what}, and you did not take "
+                "it, so neither is booked. You can choose again."
+            )
+        case Outcome.WITHDRAWN, _ if approval.note == SET_ASIDE:
+            return "You did not confirm what was proposed, so it is set aside."
+        case Outcome.WITHDRAWN, _:
+            return f"The request for {what} was withdrawn."
+        case _:
+            return f"We could not get {what}. {_why(approval)} You can choose another."
+
+
+def _why(approval: Approval) -> str:
+    """The gate's or the tool's reason. For an unknown offer it would quote the model."""
+    if approval.amount is None:
+        return "We do not offer it."
+    reason = re.sub(r"^Error executing tool \w+:? ?", "", approval.result)
+    return reason if reason and not re.match("The (run|tool|allowance)", reason) else OUR_FAULT

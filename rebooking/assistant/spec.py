@@ -1,0 +1,45 @@
+"""The rebooking agent, as the runner sees it."""
+
+from agent.llm.prompts import Proposal
+from agent.spec import AgentSpec, Subjects, ToolServer
+from rebooking.assistant import oversight, planner, receipts
+from rebooking.travel import AGENT, names, pricing, tools
+
+TRIAGE = """\
+You answer an airline's stranded travellers. If the traveller has given a booking reference, call \
+handoff_to_rebooking with it. Otherwise ask for it in one English sentence."""
+
+INSTRUCTIONS = """\
+You rebook an airline's stranded travellers. The airline pays, so never quote prices.
+When the traveller asks for a flight or a hotel, call rebook or add_hotel at once, with an id from \
+search_alternatives. For both, make both calls together. Do not ask them to confirm: the system \
+does that.
+If they only ask a question or want to wait, book nothing. Never repeat a refused call.
+Never say that something is booked: the system tells them. Answer in English, in two sentences \
+at most."""
+
+
+def briefing(ref: str) -> list[Proposal]:
+    booking = {"booking_ref": ref}
+    return [Proposal("lookup_booking", booking), Proposal("search_alternatives", booking)]
+
+
+SPEC = AgentSpec(
+    name=AGENT,
+    instructions=INSTRUCTIONS,
+    servers=[ToolServer(tools.server, uses_allowances=True)],
+    tools=["lookup_booking", "search_alternatives", "rebook", "add_hotel"],
+    once=["rebook"],
+    quote=pricing.quote,
+    receipt=receipts.receipt,
+    planner=planner.plan,
+    choices=oversight.choices,
+    owes_call=oversight.owes_call,
+    subjects=Subjects(
+        argument="booking_ref",
+        canonical=names.reference,
+        lookup="lookup_booking",
+        triage=TRIAGE,
+        briefing=briefing,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Made-up travellers and staff, for trying the product."""

@@ -1,0 +1,57 @@
+"""One process that serves pages and, without Redis, also runs passes and sweeps."""
+
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+from threading import Event
+
+import anyio
+import uvicorn
+from anyio.from_thread import BlockingPortal
+from django.conf import settings
+from django.urls import get_resolver
+
+from approvals.background import dispatch, portal
+from rebooking.serving import processes
+from rebooking.telemetry import gauges
+
+
+def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    # uvicorn raises the signal again once it has stopped, which would cut our own shutdown short.
+    stop = processes.stop_signal()
+    anyio.run(_serve, listener, on_ready, stop, backend_options={"use_uvloop": True})
+
+
+async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Event) -> None:
+    config = uvicorn.Config(
+        "rebooking.asgi:application",
+        lifespan="off",
+        log_config=None,
+        proxy_headers=bool(settings.TRUSTED_PROXIES),
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
+        server_header=False,
+        timeout_graceful_shutdown=10,
+    )
+    started = ExitStack()
+    async with BlockingPortal() as loop:
+        portal.attach(loop)
+        try:
+            await anyio.to_thread.run_sync(_start, started)
+            config.load()
+            processes.settle_memory()
+            on_ready()
+            if not stop.is_set():
+                await uvicorn.Server(config).serve([listener])
+        finally:
+            await anyio.to_thread.run_sync(started.close)
+
+
+def _start(started: ExitStack) -> None:
+    started.callback(portal.resources.close)
+    get_resolver().check()  # Loads every view now, and not for the first visitor.
+    gauges.start()
+    if settings.REDIS_URL:
+        dispatch.outbox()
+    else:
+        started.enter_context(processes.working())
+        started.enter_context(processes.sweeping())

@@ -1,0 +1,1 @@
+"""The airline at the desk."""

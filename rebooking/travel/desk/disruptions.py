@@ -1,0 +1,57 @@
+"""Following up a rebooking of ours that later records have undone."""
+
+from collections.abc import Iterable
+from itertools import batched
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from approvals import policy
+from approvals.actors import Actor
+from approvals.desk import cases
+from approvals.desk.models import Case, Cause, Why
+from approvals.notifications.events import tell_traveller
+from rebooking.travel import AGENT, trips
+from rebooking.travel.models import Leg
+
+
+@transaction.atomic
+def on_flights_changed(flight_ids: Iterable[str], actor: Actor, **_: object) -> None:
+    rebooked = Leg.objects.filter(booking=OuterRef("booking"), stranded_at__isnull=False)
+    refs: set[str] = set()
+    for ids in batched(flight_ids, 500):
+        legs = Leg.objects.filter(Exists(rebooked), flight__in=ids, booking__retired_at=None)
+        refs.update(legs.values_list("booking", flat=True))
+    for ref in sorted(refs):
+        _follow_up(ref, actor)
+
+
+@transaction.atomic
+def on_party_outgrew_seats(ref: str, actor: Actor, **_: object) -> None:
+    _open(ref, Cause(why=Why.PARTY), actor)
+
+
+def _follow_up(ref: str, actor: Actor) -> None:
+    """A traveller hears of each disruption once, and again if it changes or ends."""
+    journeys = {
+        str(max(leg.pk for leg in journey.legs if leg.stranded_at)): journey
+        for journey in trips.load(ref).journeys
+        if journey.was_rebooked and journey.remaining and not journey.is_stale
+    }
+    causes = Cause.objects.filter(case__agent=AGENT, case__subject=ref).exclude(disruption="")
+    told = {cause.disruption.split()[0]: cause for cause in causes}
+    for leg, journey in journeys.items():
+        now, before = journey.disruption and f"{leg} {journey.disruption}", told.get(leg)
+        if now == (before.disruption if before else ""):
+            continue
+        if before:
+            causes.filter(pk=before.pk).update(disruption="")
+        if now:
+            tell_traveller(_open(ref, Cause(why=Why.STRANDED, disruption=now), actor))
+        elif before:
+            tell_traveller(before.case)
+
+
+def _open(ref: str, cause: Cause, actor: Actor) -> Case:
+    cause.queue = policy.of(AGENT).queue
+    return cases.add_cause(AGENT, ref, ref, cause, actor)

@@ -1,0 +1,122 @@
+"""What else could be booked, and how it differs from what was proposed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from approvals.desk.cards import Card
+from approvals.money import money
+from approvals.quotes import Quote
+from rebooking.travel import pricing, search, stays, wording
+from rebooking.travel.trips import Trip
+
+Legs = Sequence[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Option:
+    tool: str
+    quote: Quote
+    saving: Decimal = Decimal(0)
+    later: timedelta | None = None
+
+    @property
+    def price_difference(self) -> str:
+        amount = money(abs(self.saving), self.quote.currency)
+        return f"{amount} {'cheaper' if self.saving > 0 else 'more'}" if self.saving else ""
+
+    @property
+    def arrival_difference(self) -> str:
+        return "" if self.later is None else _lateness(self.later)
+
+
+class Comparison(NamedTuple):
+    current: Legs
+    proposed: Legs
+    differences: list[str]
+
+
+def argument_of(tool: str) -> str:
+    """The argument that names a tool's offer."""
+    return "hotel_id" if tool == "add_hotel" else "flight_id"
+
+
+def compare(current: Legs, proposed: Legs) -> Comparison:
+    """Each proposed leg gains `changed`, the names of its fields that differ."""
+    if not (current and proposed):
+        return Comparison(current, proposed, [])
+    marked = [{**leg, "changed": set[str]()} for leg in proposed]
+    ends = [(0, "origin"), (0, "departs"), (0, "cabin"), (-1, "destination"), (-1, "arrives")]
+    ends += [(-1, "departs")] if current[-1]["origin"] == proposed[-1]["origin"] else []
+    for end, name in ends:
+        if current[end][name] != proposed[end][name]:
+            marked[end]["changed"].add(name)
+
+    differences = [_lateness(_arrival(proposed) - _arrival(current))]
+    if len(proposed) != len(current):
+        stops = len(proposed) - 1
+        differences.append(wording.count(stops, "stop") if stops else "Now direct")
+    named = {"origin": (0, "Leaves from"), "destination": (-1, "Lands at"), "cabin": (0, "In")}
+    for name, (end, words) in named.items():
+        if name in marked[end]["changed"]:
+            differences.append(f"{words} {proposed[end][name]}, not {current[end][name]}")
+    return Comparison(current, marked, differences)
+
+
+def flights_for(trip: Trip, wishes: search.Wishes, size: int) -> list[Option]:
+    """Each is compared with the arrival that the booking has now."""
+    if not (need := search.need_of(trip)):
+        return []
+    planned = need.replaced[-1].flight.arrives
+    return [
+        Option("rebook", pricing.offer_quote(need, offer), later=offer.hops[-1].arrives - planned)
+        for offer in search.shortlist(need, wishes, size).offers
+    ]
+
+
+def hotels_for(trip: Trip) -> list[Option]:
+    return [Option("add_hotel", pricing.stay_quote(trip, stay)) for stay in stays.available(trip)]
+
+
+def instead_of(card: Card, trip: Trip) -> list[Option]:
+    """Cheapest first, and always with the earliest."""
+    approval = card.approval
+    if approval.tool == "rebook":
+        found = flights_for(trip, search.Wishes(order="cheapest"), size=5)
+        quotes = [option.quote for option in found]
+    else:
+        quotes = _same_stay_elsewhere(trip, approval.arguments["nights"])
+    others = [quote for quote in quotes if quote.offer_id != approval.offer_id]
+    return [_against(card, quote) for quote in others]
+
+
+def _same_stay_elsewhere(trip: Trip, nights: int) -> list[Quote]:
+    def lengthened(stay: stays.Stay) -> stays.Stay:
+        return stays.Stay(stay.hotel, stays.nights_from(stay.nights[0], nights), stay.rooms)
+
+    return [pricing.stay_quote(trip, lengthened(stay)) for stay in stays.available(trip, each=3)]
+
+
+def _against(card: Card, quote: Quote) -> Option:
+    approval, saving, later = card.approval, Decimal(0), None
+    is_comparable = quote.currency == approval.currency
+    if is_comparable and approval.amount is not None and quote.amount is not None:
+        saving = approval.amount - quote.amount
+    facts: dict[str, Any] = quote.facts
+    if card.travel.get("legs"):
+        later = _arrival(facts["legs"]) - _arrival(card.travel["legs"])
+    return Option(approval.tool, quote, saving, later)
+
+
+def _arrival(legs: Legs) -> datetime:
+    return datetime.fromisoformat(legs[-1]["arrives"])
+
+
+def _lateness(gap: timedelta) -> str:
+    if not (minutes := int(abs(gap).total_seconds()) // 60):
+        return "Arrives at the same time"
+    parts = zip(divmod(minutes, 60), ("h", "min"), strict=True)
+    length = " ".join(f"{number} {unit}" for number, unit in parts if number)
+    return f"Arrives {length} {'later' if gap > timedelta(0) else 'earlier'}"

@@ -1,0 +1,95 @@
+"""The one confirmation by which a reviewer books from a case."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from approvals import gate
+from approvals.actors import DECIDERS, Actor
+from approvals.desk import cases, news
+from approvals.desk.cards import ACTIONS
+from approvals.desk.models import Case
+from approvals.desk.views.base import cleaned, show, staff_page, written
+from approvals.errors import Forbidden, Invalid, Refusal
+from approvals.models import Approval
+from approvals.money import money
+from rebooking.travel.desk import offers, orders
+from rebooking.travel.desk.orders import Order
+from rebooking.travel.stays import MAX_NIGHTS
+
+
+class Choice(forms.Form):
+    tool = forms.ChoiceField(choices=[(tool, tool) for tool in ACTIONS])
+    offer = forms.CharField(max_length=200)
+    nights = forms.IntegerField(required=False, min_value=1, max_value=MAX_NIGHTS)
+
+
+@staff_page
+def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
+    actor.require(*DECIDERS)
+    case = cases.visible(actor).get(pk=case_id)
+    if not (trip := cases.trip_of(case.agent, case.subject)) or trip.booking.retired_at:
+        raise Http404
+    context: dict[str, object] = {
+        "case": case,
+        "trip": trip,
+        "note": written(request),
+        "version": news.version_of(case),
+    }
+    try:
+        order = _order(case, cleaned(Choice(request.GET)))
+        context |= _preview(order, actor)
+        if request.method == "POST":
+            return _place(request, actor, order)
+    except Refusal as refusal:
+        return show(request, actor, "order", context, refusal)
+    return show(request, actor, "order", context)
+
+
+def _order(case: Case, choice: dict[str, Any]) -> Order:
+    tool = choice["tool"]
+    arguments = {"booking_ref": case.subject, offers.argument_of(tool): choice["offer"]}
+    if tool == "add_hotel":
+        arguments["nights"] = choice["nights"] or 1
+    return Order(case, tool, arguments)
+
+
+def _preview(order: Order, actor: Actor) -> dict[str, object]:
+    quote, obstacle = order.quote, ""
+    [verdict] = gate.preview(order.case.agent, order.case.subject, [(order.tool, quote)])
+    if not verdict.allowed:
+        try:
+            actor.check_may_decide(Approval(queue=verdict.queue))
+            actor.check_ceiling(quote.amount, quote.currency)
+            obstacle = "A second person must also approve this." if verdict.needs_two else ""
+        except Forbidden as refusal:
+            obstacle = str(refusal)
+    assert quote.amount is not None
+    price = money(quote.amount, quote.currency)
+    verb = ACTIONS[order.tool].verb
+    shown: dict[str, Any] = {**quote.evidence, **quote.facts}
+    return {
+        "order": order,
+        "travel": shown,
+        "verdict": verdict,
+        "obstacle": obstacle,
+        "effect": f"Send {price} for approval" if obstacle else f"Confirm and {verb} for {price}",
+        "comparison": offers.compare(shown["current"], shown.get("legs", [])),
+        "night_choices": range(1, MAX_NIGHTS + 1),
+    }
+
+
+def _place(request: HttpRequest, actor: Actor, order: Order) -> HttpResponse:
+    if not request.POST.get("agreed"):
+        raise Invalid("Book only what the traveller has agreed to, and tick the box to say so.")
+    terms, version = request.POST.get("terms", ""), request.POST.get("version")
+    approval = orders.place(order, terms=terms, actor=actor, note=written(request), version=version)
+    if approval.is_pending:
+        messages.info(request, "It is held, and waits in the queue for someone else to approve.")
+    else:
+        messages.success(request, "Confirmed. This page shows the booking once it is made.")
+    return redirect("desk:case", order.case.pk)

@@ -1,0 +1,1 @@
+"""Apps that only hand the tables of earlier releases over to `approvals`."""
