@@ -261,6 +261,7 @@ def relay(till, tmp_path):
 
 
 def test_a_dropped_connection_costs_only_its_own_call(till, relay, declare, tell, model, operator):
+    till.schemas["pay"] = takes(then=TEXT, number=WHOLE)
     till.will(price=words(json.dumps({**QUOTE, "amount": 1})))
     declare(FILE % f'url = "http://127.0.0.1:{relay.server_address[1]}/mcp"')
     with ThreadPoolExecutor() as threads:
