@@ -3,7 +3,6 @@
 import time
 from functools import cache, partial
 
-from django.conf import settings
 from django.db import transaction
 from opentelemetry import metrics, trace
 from opentelemetry.context import Context
@@ -11,6 +10,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from opentelemetry.util.types import AttributeValue
 
 from approvals import policy
+from approvals.conf import settings
 from approvals.models import Approval, Outcome
 
 WAIT_BOUNDS = [1.0, 5, 15, 30, 60, 120, 300, 600, 900]

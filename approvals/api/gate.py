@@ -3,7 +3,6 @@
 from typing import Annotated, Self
 from uuid import UUID
 
-from django.conf import settings
 from django.http import HttpResponse
 from ninja import Header, Router, Status
 from pydantic import Field, model_validator
@@ -12,6 +11,7 @@ from approvals import decisions, programs
 from approvals.api.base import In, Plain, Request, Text, patience, row_id
 from approvals.api.problems import problem
 from approvals.api.shapes import ApprovalOut, shown
+from approvals.conf import settings
 from approvals.models import Approval
 from approvals.money import Amount, Currency
 from approvals.quotes import Moment, Quote

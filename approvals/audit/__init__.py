@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from approvals import policy, statements
 from approvals.actors import Actor
+from approvals.conf import settings
 from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.money import PLACES
 from approvals.validation import storable

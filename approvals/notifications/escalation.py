@@ -2,13 +2,13 @@
 
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from approvals import lifecycle
 from approvals.actors import SWEEPER
+from approvals.conf import settings
 from approvals.models import Approval, AuditEntry, Kind, Outcome
 from approvals.notifications import recipients
 

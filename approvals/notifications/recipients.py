@@ -1,7 +1,6 @@
 """Who hears of what. A target is an email address or an Apprise URL."""
 
-from django.conf import settings
-
+from approvals.conf import settings
 from approvals.models import Member, Role
 from approvals.notifications.config import EVERY_QUEUE
 from rebooking.travel.models import Booking

@@ -4,12 +4,12 @@ import logging
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.db import connection
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from approvals.background import dispatch
+from approvals.conf import settings
 from approvals.notifications import transports, wording
 from approvals.notifications.models import Delivery, Route, Status, Topic
 

@@ -12,10 +12,10 @@ from http.client import responses
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.core import mail
 
 from approvals import audit
+from approvals.conf import settings
 from approvals.notifications.config import TIMEOUT_SECONDS, is_url
 
 MAIL = UUID(int=0)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from django.conf import settings
 from django.template.loader import render_to_string
 
+from approvals.conf import settings
 from approvals.models import Approval
 from approvals.money import money
 from approvals.notifications.models import Delivery, Topic

@@ -1,6 +1,7 @@
 from django import template
-from django.conf import settings
 from django.utils.html import format_html
+
+from approvals.conf import settings
 
 register = template.Library()
 

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, QueryDict, parse_cookie
 from django.utils.functional import SimpleLazyObject
 
+from approvals.conf import settings
 from approvals.desk.live import hints
 
 HEARTBEAT_SECONDS = 20

@@ -1,0 +1,36 @@
+"""The Django settings that this app reads, each with the value that it has when left unset."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings as project
+
+_UNSET = object()
+
+
+class Settings:
+    AUDIT_KEY: str
+    """Signs the audit log. It has no default, as it must never change."""
+
+    POLICY_FILE: Path | None = None
+    APPROVAL_LIMIT: Decimal = Decimal(300)
+    CURRENCY: str = "USD"
+    APPROVAL_TIMEOUT_SECONDS: float = 600
+
+    SITE_URL: str = ""
+    NOTIFY: Sequence[tuple[str, str]] = ()
+    NOTIFY_MERGE_SECONDS: float = 30
+    ESCALATE_TO: Sequence[str] = ()
+    ESCALATE_AFTER_SHARE: float = 0.5
+
+    TELEMETRY_PREFIX: str = "base14"
+    TRACE_URL: str = ""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = getattr(project, name, _UNSET)
+        return super().__getattribute__(name) if value is _UNSET else value
+
+
+settings = Settings()
