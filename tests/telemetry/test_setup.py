@@ -98,7 +98,7 @@ def test_without_an_endpoint_the_sdk_is_never_imported():
 
 def test_a_trace_id_is_a_link_once_there_is_a_viewer(settings):
     def shown(trace_id):
-        return Template("{% load traces %}{{ id|trace_link }}").render(Context({"id": trace_id}))
+        return Template("{% load approvals %}{{ id|trace_link }}").render(Context({"id": trace_id}))
 
     assert shown("ab12") == "ab12"
     settings.TRACE_URL = 'https://viewer.example/?q={"id":"{trace_id}"}'

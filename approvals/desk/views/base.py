@@ -62,7 +62,7 @@ def show(
     refusal: Refusal | None = None,
 ) -> HttpResponse:
     context = {**frame(actor), **context, "refusal": refusal}
-    return render(request, f"desk/{template}.html", context, status=_status(refusal))
+    return render(request, f"approvals/desk/{template}.html", context, status=_status(refusal))
 
 
 def frame(actor: Actor) -> dict[str, object]:

@@ -56,7 +56,7 @@ class QueueSocket(presence.DeskSocket):
         if key not in round_.drawn:
             context = frame(self.actor) | _rows(self.actor, {}, round_.viewers)
             request.path, request.GET = reverse("desk:queue"), QueryDict()
-            round_.drawn[key] = render_to_string("desk/queue_news.html", context, request)
+            round_.drawn[key] = render_to_string("approvals/desk/queue_news.html", context, request)
         return round_.drawn[key]
 
 
