@@ -180,3 +180,7 @@ def hand_back_dropped() -> None:
     for (run_id, token), changes in list(_dropped.items()):
         _write(run_id, token, **_due_again(), **changes)
         _dropped.pop((run_id, token), None)  # Passes that start together can start two keepers.
+
+
+def hand_back_unstarted() -> None:
+    hand_back_dropped()

@@ -2,15 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-
 from agent.llm.prompts import Completion, Prompt, Proposal
-from agent.mcp import declarations
 from approvals import policy
 from approvals.models import Approval, Kind
 from approvals.quotes import Json, Quote
@@ -49,6 +44,9 @@ class Subjects:
 
     canonical: Callable[[str], str] = str.strip
     """One spelling for each subject."""
+
+    check_exists: Callable[[str], None] = lambda subject: None
+    """Raises `ObjectDoesNotExist` for a subject that the records lack."""
 
     lookup: str = ""
     """The tool whose first success, for a subject that the traveller named, ties it.
@@ -130,14 +128,12 @@ class AgentSpec:
 
 
 def names() -> list[str]:
-    return [*settings.AGENTS, *declarations.current().agents]
+    from agent import registry
+
+    return registry.names()
 
 
-@cache
 def get(name: str) -> AgentSpec:
-    if name not in settings.AGENTS:
-        from agent.mcp import declared  # It loads the MCP client, and that needs this module.
+    from agent import registry
 
-        return declared.build(name)
-    spec: AgentSpec = import_string(settings.AGENTS[name])
-    return spec
+    return registry.get(name)

@@ -1,9 +1,13 @@
 """The rebooking agent, as the runner sees it."""
 
+from django.db.models import QuerySet
+
 from agent.llm.prompts import Proposal
 from agent.spec import AgentSpec, Subjects, ToolServer
+from approvals import statements
 from rebooking.assistant import oversight, planner, receipts
 from rebooking.travel import AGENT, names, pricing, tools
+from rebooking.travel.models import Booking
 
 TRIAGE = """\
 You answer an airline's stranded travellers. If the traveller has given a booking reference, call \
@@ -24,6 +28,16 @@ def briefing(ref: str) -> list[Proposal]:
     return [Proposal("lookup_booking", booking), Proposal("search_alternatives", booking)]
 
 
+def check_exists(ref: str) -> None:
+    if not _bookings(ref):
+        raise Booking.DoesNotExist
+
+
+@statements.query
+def _bookings(ref: str) -> QuerySet[Booking, tuple[str]]:
+    return Booking.objects.filter(pk=ref).values_list("pk")
+
+
 SPEC = AgentSpec(
     name=AGENT,
     instructions=INSTRUCTIONS,
@@ -38,6 +52,7 @@ SPEC = AgentSpec(
     subjects=Subjects(
         argument="booking_ref",
         canonical=names.reference,
+        check_exists=check_exists,
         lookup="lookup_booking",
         triage=TRIAGE,
         briefing=briefing,

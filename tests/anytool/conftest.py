@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from agent import spec
+from agent import registry
 from agent.mcp import connections, declarations
 from approvals import sweeper
 from rebooking import environment
@@ -21,12 +21,12 @@ def declare(settings, tmp_path):
         settings.AGENTS_FILE.write_text(text)
         settings.CREDENTIALS = environment.others()
         declarations.install()
-        spec.get.cache_clear()
+        registry.get.cache_clear()
         return settings.AGENTS_FILE
 
     yield install
     for name in declarations.current().agents:
-        for server in spec.get(name).servers:
+        for server in registry.get(name).servers:
             connections.to(server).close()
     settings.AGENTS_FILE = None
     declarations.install()
