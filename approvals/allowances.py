@@ -1,7 +1,7 @@
 """Using an allowance: once, for exactly its call, and only while its quote still holds.
 
-The caller commits its intent with `begin`. A tool on our own database then buys inside `use`.
-For anyone else's tool, the caller reports what happened with `finish`, `fail` or `lose`.
+A tool on our own database buys inside `use`, in one transaction. For anyone else's tool, the caller
+commits its intent with `begin`, and then reports what happened with `finish`, `fail` or `lose`.
 """
 
 from collections.abc import Callable
@@ -11,17 +11,87 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import gate, history, lifecycle, policy, spending, statements
+from approvals import audit, gate, history, lifecycle, policy, spending, statements
 from approvals.actors import Actor
 from approvals.decisions import check_note
-from approvals.errors import Conflict, NotAllowed
+from approvals.errors import Conflict, NotAllowed, Unavailable
 from approvals.models import Approval, Outcome, Use
+from approvals.models.gate import Closed
 from approvals.quotes import Json, Quote
 
 META_KEY = "idempotency_key"
 """Where an allowance's id travels in an MCP call's `_meta`."""
 
-OVERTAKEN = "Another request for the same thing was carried out first."
+
+class _Lapsed(Exception):
+    """The allowance no longer holds. Raised to roll back the purchase's transaction."""
+
+    def __init__(self, why: Closed, fresh: Quote) -> None:
+        self.why, self.fresh = why, fresh
+
+
+def use(
+    allowance_id: UUID,
+    *,
+    agent: str,
+    tool: str,
+    arguments: Json,
+    quote: Callable[[], Quote],
+    buy: Callable[[Approval, Quote], str],
+) -> Approval:
+    """Check the allowance and the facts, and buy, in one transaction. A repeat buys nothing.
+
+    Returns the call's approval as it now stands: done, closed, or a new request for a new quote.
+    `quote` runs under the subject's lock, and should lock what it prices.
+    """
+    try:
+        try:
+            with transaction.atomic():
+                approval = _lock_for(allowance_id, agent, tool, arguments)
+                if _is_unspent(approval):
+                    _buy(approval, quote, buy)
+                return approval
+        except _Lapsed as lapsed:
+            # The rollback has given the rivals back, and freed the locks that the quote took.
+            with transaction.atomic():
+                approval = lifecycle.lock(allowance_id)
+                if not _is_unspent(approval):
+                    return approval
+                return _end(approval, lapsed.why, lapsed.fresh)
+    except Unavailable as gone:
+        return fail(allowance_id, str(gone), Closed.UNAVAILABLE)
+
+
+def _lock_for(allowance_id: UUID, agent: str, tool: str, arguments: Json) -> Approval:
+    try:
+        approval = lifecycle.lock(allowance_id)
+    except Approval.DoesNotExist:
+        raise NotAllowed("There is no such allowance.") from None
+    if (approval.agent, approval.tool, approval.arguments) != (agent, tool, arguments):
+        raise NotAllowed("The allowance is for a different call.")
+    return approval
+
+
+def _is_unspent(approval: Approval) -> bool:
+    """One that is started has bought nothing either, as our own purchase would have ended it."""
+    return approval.is_usable or approval.use == Use.STARTED
+
+
+def _buy(
+    approval: Approval, quote: Callable[[], Quote], buy: Callable[[Approval, Quote], str]
+) -> None:
+    actor, rivals = Actor.agent(approval.agent), _rivals(approval)
+    if _has_winner(rivals):
+        _end(approval, Closed.OVERTAKEN, approval.quote)
+        return
+    _withdraw(rivals)  # Before the quote, so that what they hold is free.
+    fresh = quote()
+    if why := _lapse(approval, fresh):
+        raise _Lapsed(why, fresh)
+    if approval.use == Use.UNUSED:
+        approval.started_at = timezone.now()
+        audit.record("call.started", actor, approval)
+    _complete(approval, buy(approval, fresh), fresh.amount, actor)
 
 
 @transaction.atomic(savepoint=False)
@@ -32,60 +102,17 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
     its offer.
     """
     approval = lifecycle.lock(approval_id)
-    actor = Actor.agent(approval.agent)
     if approval.outcome == Outcome.WITHDRAWN:
         return approval
     if not approval.is_usable:
         raise Conflict(f"This allowance cannot be used: it is {approval.outcome}, {approval.use}.")
-
-    if any(rival.use in (Use.STARTED, Use.DONE, Use.UNKNOWN) for rival in _rivals(approval)):
-        lifecycle.withdraw(approval, OVERTAKEN, actor)
-    elif fresh.subject != approval.subject:
-        lifecycle.give_up(approval, "The call no longer concerns the same subject.", actor)
-    elif fresh.latest and fresh.latest <= timezone.now():
-        lifecycle.give_up(approval, "It is too late for this offer.", actor)
-    elif rule := _lapse(approval, fresh):
-        lifecycle.give_up(approval, gate.REVISED[rule], actor, "call.requoted")
-        return gate.revise(approval, approval.arguments, fresh, rule, actor)
-    else:
-        approval.use, approval.started_at = Use.STARTED, timezone.now()
-        approval.charged = fresh.amount
-        statements.save(approval, "use", "started_at", "charged")
-        lifecycle.announce(approval, "call.started", actor)
+    if why := Closed.OVERTAKEN if _has_winner(_rivals(approval)) else _lapse(approval, fresh):
+        return _end(approval, why, fresh)
+    approval.use, approval.started_at = Use.STARTED, timezone.now()
+    approval.charged = fresh.amount
+    statements.save(approval, "use", "started_at", "charged")
+    lifecycle.announce(approval, "call.started", Actor.agent(approval.agent))
     return approval
-
-
-@transaction.atomic
-def use(
-    allowance_id: UUID,
-    *,
-    agent: str,
-    tool: str,
-    arguments: Json,
-    quote: Callable[[], Quote],
-    buy: Callable[[Quote], str],
-) -> str:
-    """Buy under an allowance, in one transaction. A repeat gets the stored result.
-
-    `quote` runs under the subject's lock, and should lock what it prices.
-    """
-    try:
-        approval = lifecycle.lock(allowance_id)
-    except Approval.DoesNotExist:
-        raise NotAllowed("There is no such allowance.") from None
-    if (approval.agent, approval.tool, approval.arguments) != (agent, tool, arguments):
-        raise NotAllowed("The allowance is for a different call.")
-    if approval.use == Use.DONE:
-        return approval.result
-    if approval.use != Use.STARTED:
-        raise NotAllowed("The allowance has not been granted and started, or was given up.")
-    # Before the quote, so that what the rivals hold is free. A refusal below undoes it.
-    _withdraw_rivals(approval)
-    fresh = quote()
-    if not covers(approval, fresh):
-        raise NotAllowed("The price or the facts have changed since this was allowed.")
-    _complete(approval, buy(fresh), fresh.amount, Actor.agent(agent))
-    return approval.result
 
 
 @transaction.atomic(savepoint=False)
@@ -93,20 +120,20 @@ def finish(approval_id: UUID, result: str) -> Approval:
     """The tool answered that it was done. That settles even a result given up as unknown."""
     approval = lifecycle.lock(approval_id)
     if approval.use in (Use.STARTED, Use.UNKNOWN):
-        _withdraw_rivals(approval)
+        _withdraw(_rivals(approval))
         _complete(approval, result, approval.charged, Actor.agent(approval.agent))
     return approval
 
 
 @transaction.atomic(savepoint=False)
-def fail(approval_id: UUID, why: str) -> Approval:
+def fail(approval_id: UUID, why: str, closed_as: Closed = Closed.TOOL_FAILED) -> Approval:
     """Nothing was bought and now nothing can be. A purchase that committed first stands."""
     approval = lifecycle.lock(approval_id)
     actor = Actor.agent(approval.agent)
     if approval.is_pending:
-        lifecycle.withdraw(approval, why, actor)
-    elif approval.is_usable or approval.use == Use.STARTED:
-        lifecycle.give_up(approval, why, actor)
+        lifecycle.withdraw(approval, why, actor, closed_as)
+    elif _is_unspent(approval):
+        lifecycle.give_up(approval, closed_as, actor, why)
     return approval
 
 
@@ -129,11 +156,11 @@ def settle(approval_id: UUID, *, happened: bool, actor: Actor, note: str = "") -
         raise Conflict("The result of this call is not in doubt.")
     if happened:
         result = f"A reviewer found that it was carried out. {note}".strip()
-        _withdraw_rivals(approval)
+        _withdraw(_rivals(approval))
         _complete(approval, result, approval.charged, actor, note)
     else:
-        why = f"A reviewer found that it was not carried out. {note}".strip()
-        lifecycle.give_up(approval, why, actor)
+        why = f"{Closed.FOUND_UNDONE.label} {note}".strip()
+        lifecycle.give_up(approval, Closed.FOUND_UNDONE, actor, why)
     return approval
 
 
@@ -149,23 +176,44 @@ def covers(approval: Approval, fresh: Quote) -> bool:
     return fresh.amount <= approval.amount
 
 
-def _lapse(approval: Approval, fresh: Quote) -> str:
+def _lapse(approval: Approval, fresh: Quote) -> Closed | None:
+    """Why the allowance no longer holds, if it does not."""
+    if fresh.subject != approval.subject:
+        return Closed.OTHER_SUBJECT
+    if fresh.latest and fresh.latest <= timezone.now():
+        return Closed.TOO_LATE
     if not covers(approval, fresh):
-        return "changed"
+        return Closed.REQUOTED
     spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
-    return (
-        "revoked" if approval.outcome == Outcome.AUTO and approval.budget.frozen and spends else ""
-    )
+    is_revoked = approval.outcome == Outcome.AUTO and approval.budget.frozen and spends
+    return Closed.REVOKED if is_revoked else None
+
+
+def _end(approval: Approval, why: Closed, fresh: Quote) -> Approval:
+    """Close an allowance that no longer holds. Returns its next revision, if it gets one."""
+    actor = Actor.agent(approval.agent)
+    if rule := {Closed.REQUOTED: "changed", Closed.REVOKED: "revoked"}.get(why):
+        lifecycle.give_up(approval, why, actor, action="call.requoted")
+        return gate.revise(approval, approval.arguments, fresh, rule, actor)
+    if why == Closed.OVERTAKEN:
+        lifecycle.withdraw(approval, why.label, actor, why)
+    else:
+        lifecycle.give_up(approval, why, actor)
+    return approval
 
 
 def _rivals(approval: Approval) -> list[Approval]:
     return [one for one in history.replacing(approval.budget, approval.replaces) if one != approval]
 
 
-def _withdraw_rivals(approval: Approval) -> None:
-    for rival in _rivals(approval):
+def _has_winner(rivals: list[Approval]) -> bool:
+    return any(rival.use in (Use.STARTED, Use.DONE, Use.UNKNOWN) for rival in rivals)
+
+
+def _withdraw(rivals: list[Approval]) -> None:
+    for rival in rivals:
         if rival.is_pending or rival.is_usable:
-            lifecycle.withdraw(rival, OVERTAKEN, Actor.agent(approval.agent))
+            _end(rival, Closed.OVERTAKEN, rival.quote)
 
 
 def _complete(
@@ -174,5 +222,5 @@ def _complete(
     approval.use, approval.result, approval.charged = Use.DONE, result, charged
     if approval.counted:
         spending.count(approval, charged or Decimal(0))
-    statements.save(approval, "use", "result", "charged", "counted")
+    statements.save(approval, "use", "result", "charged", "counted", "started_at")
     lifecycle.announce(approval, "call.done", actor, note, charged=charged)

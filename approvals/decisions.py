@@ -11,6 +11,7 @@ from approvals import audit, expiry, gate, lifecycle, policy
 from approvals.actors import DECIDERS, Actor
 from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Invalid
 from approvals.models import Approval, Budget, Kind, Outcome
+from approvals.models.gate import Closed
 from approvals.quotes import Json, Quote
 from approvals.validation import storable
 
@@ -113,10 +114,12 @@ def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
         return approval
 
 
-def withdraw(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
+def withdraw(
+    approval_id: UUID, *, actor: Actor, note: str = "", closed_as: Closed = Closed.TAKEN_BACK
+) -> Approval:
     """The traveller takes their request back. The caller checks that `actor` speaks for them."""
     with _pending(approval_id, note) as approval:
-        lifecycle.close(approval, Outcome.WITHDRAWN, actor, note)
+        lifecycle.withdraw(approval, note, actor, closed_as)
         return approval
 
 

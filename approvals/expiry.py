@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals import lifecycle, policy
 from approvals.actors import SWEEPER
 from approvals.models import Approval, Outcome, Use
-from approvals.models.gate import ALLOWED
+from approvals.models.gate import ALLOWED, Closed
 
 
 def overdue() -> list[UUID]:
@@ -53,4 +53,4 @@ def lapse(approval_id: UUID) -> None:
     if approval.use == Use.STARTED:
         lifecycle.lose(approval, SWEEPER)
     else:
-        lifecycle.give_up(approval, "It was not claimed in time.", SWEEPER)
+        lifecycle.give_up(approval, Closed.UNCLAIMED, SWEEPER)

@@ -23,6 +23,7 @@ from approvals import (
 from approvals.actors import Actor
 from approvals.errors import Unavailable
 from approvals.models import Approval, Budget, Control, Kind, Outcome, Use
+from approvals.models.gate import Closed
 from approvals.money import money
 from approvals.quotes import Json, Quote
 from approvals.verdicts import Standing, Verdict
@@ -30,8 +31,8 @@ from approvals.verdicts import Standing, Verdict
 # Why a call's next revision needs a person, whatever it costs.
 REVISED = {
     "edited": "A reviewer changed the arguments.",
-    "changed": "The price or the facts changed after it was allowed.",
-    "revoked": "It was allowed, and a rejection came before it was carried out.",
+    "changed": Closed.REQUOTED.label,
+    "revoked": Closed.REVOKED.label,
 }
 IN_DOUBT = "Nobody knows yet whether an earlier call of this tool was carried out."
 ASKED = {
@@ -143,7 +144,7 @@ def route(approval: Approval, actor: Actor) -> None:
     """Give the verdict, and send the approval to its next stop: traveller, reviewer or tool."""
     now = timezone.now()
     if approval.latest and approval.latest <= now:
-        raise Unavailable("It is too late for this offer.")
+        raise Unavailable(Closed.TOO_LATE.label)
     is_new = approval._state.adding
     needs_consent = approval.asks_consent and not approval.consented
     budget, rules = approval.budget, policy.of(approval.agent)

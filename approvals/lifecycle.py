@@ -3,14 +3,14 @@
 from decimal import Decimal
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import audit, controls, cursors, signals, spending, statements, telemetry
+from approvals import audit, controls, signals, spending, statements, telemetry
 from approvals.actors import Actor
 from approvals.models import Approval, Budget, Kind, Outcome, Use
-from approvals.models.gate import EVER
+from approvals.models.gate import EVER, Closed
 from approvals.quotes import Json
 
 
@@ -25,15 +25,15 @@ def lock(approval_id: UUID) -> Approval:
 
 def lock_for_call(agent: str, subject: str) -> Budget:
     """The subject's budget, made if need be, with one more call counted."""
-    database = connections[DEFAULT_DB_ALIAS]
-    [(pk, calls)] = cursors.run(
-        database,
-        "INSERT INTO approvals_budget (agent, subject, frozen, calls, spent, counted_from) "
-        "VALUES (%s, %s, false, 1, 0, %s) "
-        "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
-        "RETURNING id, calls",
-        [agent, subject, database.ops.adapt_datetimefield_value(EVER)],
-    ).fetchall()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO approvals_budget (agent, subject, frozen, calls, spent, counted_from) "
+            "VALUES (%s, %s, false, 1, 0, %s) "
+            "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
+            "RETURNING id, calls",
+            [agent, subject, connection.ops.adapt_datetimefield_value(EVER)],
+        )
+        pk, calls = cursor.fetchone()
     budget = Budget(pk, agent=agent, subject=subject, calls=calls, spent=Decimal(0))
     return _budget(pk)[0] if budget.has_history else budget
 
@@ -74,7 +74,7 @@ def close(
     approval.decided_at = timezone.now()
     approval.decided_by_id = actor.user_id
     approval.note = note
-    statements.save(approval, "outcome", "decided_at", "decided_by", "note")
+    statements.save(approval, "outcome", "decided_at", "decided_by", "note", "closed_as")
     if outcome != Outcome.APPROVED:
         signals.released.send(Approval, approval=approval)
     if approval.kind != Kind.CONSENT:
@@ -82,16 +82,18 @@ def close(
     announce(approval, f"approval.{outcome}", actor, note, seen)
 
 
-def give_up(approval: Approval, why: str, actor: Actor, action: str = "call.failed") -> None:
+def give_up(
+    approval: Approval, closed_as: Closed, actor: Actor, why: str = "", action: str = "call.failed"
+) -> None:
     """End an allowance that certainly bought nothing, and give back its room."""
-    approval.use = Use.FAILED
-    approval.result = why
+    approval.use, approval.closed_as = Use.FAILED, closed_as
+    approval.result = why or closed_as.label
     spending.count(approval, Decimal(0))
-    statements.save(approval, "outcome", "use", "result", "counted")
+    statements.save(approval, "outcome", "use", "result", "counted", "closed_as")
     if approval.cap_id and approval.amount:
         controls.reserve(approval.cap_id, -approval.amount)
     signals.released.send(Approval, approval=approval)
-    announce(approval, action, actor, why)
+    announce(approval, action, actor, approval.result)
 
 
 def lose(approval: Approval, actor: Actor) -> None:
@@ -101,10 +103,13 @@ def lose(approval: Approval, actor: Actor) -> None:
     announce(approval, "call.unknown", actor)
 
 
-def withdraw(approval: Approval, why: str, actor: Actor) -> None:
+def withdraw(
+    approval: Approval, why: str, actor: Actor, closed_as: Closed = Closed.TAKEN_BACK
+) -> None:
     """Take back a request, or an allowance that has not been started."""
     if approval.is_pending:
+        approval.closed_as = closed_as
         close(approval, Outcome.WITHDRAWN, actor, why)
     else:
         approval.outcome = Outcome.WITHDRAWN
-        give_up(approval, why, actor, "approval.withdrawn")
+        give_up(approval, closed_as, actor, why, "approval.withdrawn")

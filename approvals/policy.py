@@ -103,6 +103,9 @@ UNLISTED = ToolPolicy(effect="spend", review="always")
 declared: dict[str, Policy] = {}
 """By agent, the policies that AGENTS_FILE gives."""
 
+packaged: set[str] = set()
+"""The agents that the project ships, which follow POLICY_FILE. An app's `ready` adds them."""
+
 
 def read[Shape: Section](shape: type[Shape], path: Path, setting: str) -> Shape:
     try:
@@ -120,21 +123,28 @@ def load(path: Path) -> Policy:
 
 @cache
 def current() -> Policy:
-    """The packaged agent's."""
-    return load(settings.POLICY_FILE)
+    """The one in POLICY_FILE. With no such file, one that mentions no tool."""
+    return load(Path(settings.POLICY_FILE)) if settings.POLICY_FILE else Policy()
 
 
 def is_packaged(agent: str) -> bool:
-    return agent in settings.AGENTS
+    return agent in packaged
+
+
+def follows_policy_file(agent: str) -> bool:
+    """A packaged agent does. In a project with none, so does a gate client with no policy."""
+    if packaged:
+        return agent in packaged
+    return agent.startswith(CLIENT) and agent not in declared
 
 
 def of(agent: str) -> Policy:
     """An agent that has none gets one that mentions nothing, so that a person sees every call."""
-    return current() if is_packaged(agent) else declared.get(agent) or Policy()
+    return current() if follows_policy_file(agent) else declared.get(agent) or Policy()
 
 
 def by_agent() -> dict[str, Policy]:
-    return {**dict.fromkeys(settings.AGENTS, current()), **declared}
+    return {**dict.fromkeys(sorted(packaged), current()), **declared}
 
 
 def every() -> list[Policy]:

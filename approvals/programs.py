@@ -11,11 +11,12 @@ from uuid import UUID, uuid4, uuid5
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
-from approvals import allowances, expiry, gate, lifecycle, policy
+from approvals import allowances, expiry, gate, lifecycle, outcomes, policy
 from approvals.actors import Actor
 from approvals.api.long_poll import Watch
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Outcome, Role, Use
+from approvals.models.gate import Closed
 from approvals.people import accounts
 from approvals.quotes import Json, Quote
 
@@ -68,7 +69,7 @@ def claim(call_id: UUID, tool: str, arguments: Json, fresh: Quote, *, actor: Act
         approval = allowances.begin(approval.pk, fresh)
         if approval.is_pending or approval.use == Use.STARTED:
             return approval
-    raise Conflict(f"{_why_not(approval)} Do not make the call.")
+    raise Conflict(f"{outcomes.words(approval).client} Do not make the call.")
 
 
 @transaction.atomic
@@ -82,7 +83,7 @@ def report(call_id: UUID, status: Report, result: str, *, actor: Actor) -> Appro
     if approval.use not in (Use.STARTED, Use.UNKNOWN):
         raise Conflict(f"This call is already recorded as {approval.use}.")
     if status == "failed":
-        lifecycle.give_up(approval, result or "The call failed.", Actor.agent(approval.agent))
+        lifecycle.give_up(approval, Closed.TOOL_FAILED, Actor.agent(approval.agent), result)
         return approval
     if status == "done":
         return allowances.finish(approval.pk, result)
@@ -121,18 +122,3 @@ def _strict(arguments: Json) -> object:
         return (Decimal(text),)
 
     return json.loads(json.dumps(arguments), parse_int=number, parse_float=number)
-
-
-def _why_not(approval: Approval) -> str:
-    match approval.outcome, approval.use:
-        case Outcome.REJECTED, _:
-            note = f" Their note: “{approval.note}”" if approval.note else ""
-            return f"A reviewer rejected it.{note}"
-        case Outcome.EXPIRED, _:
-            return "Nobody answered in time."
-        case Outcome.WITHDRAWN, _:
-            return f"It was withdrawn. {approval.result or approval.note}".strip()
-        case _, Use.FAILED:
-            return f"Its allowance has ended: {approval.result}"
-        case _:
-            return "Its allowance has already been claimed."

@@ -41,6 +41,23 @@ class Use(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+class Closed(models.TextChoices):
+    """Why a request was withdrawn, or why its allowance bought nothing."""
+
+    TAKEN_BACK = "taken_back", "Whoever asked for it took it back."
+    SET_ASIDE = "set_aside", "They wrote something else instead of confirming."
+    OVERTAKEN = "overtaken", "Another request for the same thing was carried out first."
+    REQUOTED = "requoted", "The price or the facts changed after it was allowed."
+    REVOKED = "revoked", "It was allowed, and a rejection came before it was carried out."
+    OTHER_SUBJECT = "other_subject", "The call no longer concerns the same subject."
+    TOO_LATE = "too_late", "It is too late for this offer."
+    UNAVAILABLE = "unavailable", "The offer can no longer be had."
+    UNCLAIMED = "unclaimed", "It was not claimed in time."
+    TOOL_FAILED = "tool_failed", "The call failed."
+    RUN_FAILED = "run_failed", "The run failed."
+    FOUND_UNDONE = "found_undone", "A reviewer found that it was not carried out."
+
+
 ALLOWED = (Outcome.AUTO, Outcome.APPROVED)
 ADVICE = (Kind.QUESTION, Kind.PLAN)
 """The kinds that only ask what a reviewer thinks. No answer to one permits a call."""
@@ -98,7 +115,7 @@ class Control(models.Model):
         return policy.of(self.agent) if self.agent else policy.current()
 
     def names(self, agent: str) -> bool:
-        return agent == self.agent if self.agent else policy.is_packaged(agent)
+        return agent == self.agent if self.agent else policy.follows_policy_file(agent)
 
 
 class Approval(models.Model):
@@ -159,6 +176,9 @@ class Approval(models.Model):
     )
     decided_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)
+    closed_as = models.CharField(
+        max_length=20, choices=Closed, blank=True, db_default="", default=""
+    )
 
     # The use.
     use = models.CharField(max_length=10, choices=Use, default=Use.UNUSED)

@@ -6,11 +6,13 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from approvals import statements
+from approvals import policy, statements
 from approvals.errors import Unavailable
 from approvals.models import Approval
 from rebooking.travel import AGENT, stays, stock
 from rebooking.travel.models import Hotel, RoomClaim, SeatClaim
+
+policy.packaged.add(AGENT)
 
 
 def hold(approval: Approval, **_: object) -> None:
@@ -33,11 +35,7 @@ def hold(approval: Approval, **_: object) -> None:
 
 def release(approval: Approval, **_: object) -> None:
     if approval.agent == AGENT:
-        drop(approval.pk, approval.tool)
-
-
-def drop(approval_id: UUID, tool: str) -> None:
-    _drop(approval_id, tool == "rebook")
+        _drop(approval.pk, approval.tool == "rebook")
 
 
 @statements.delete

@@ -9,7 +9,8 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 
 from approvals import allowances, statements
-from approvals.errors import Unavailable
+from approvals.errors import NotAllowed, Unavailable
+from approvals.models import Approval, Use
 from approvals.quotes import Quote
 from rebooking.travel import AGENT, holds, pricing, stock, trips
 from rebooking.travel.models import Change, Leg, SeatClaim
@@ -24,7 +25,8 @@ class Purchase:
     trip: Trip = field(init=False)
 
     def make(self) -> str:
-        return allowances.use(
+        """The tool's answer. Raises `NotAllowed` after committing why nothing was bought."""
+        approval = allowances.use(
             self.allowance_id,
             agent=AGENT,
             tool=self.tool,
@@ -32,6 +34,9 @@ class Purchase:
             quote=self._lock_and_quote,
             buy=self._buy,
         )
+        if approval.use != Use.DONE:
+            raise NotAllowed(approval.result or "The allowance is not granted, or has lapsed.")
+        return approval.result
 
     def _lock_and_quote(self) -> Quote:
         self.trip = trips.load(self.arguments["booking_ref"], lock=True)
@@ -41,7 +46,7 @@ class Purchase:
             stock.lock_hotel(self.arguments["hotel_id"])
         return pricing.quote_for(self.trip, self.tool, self.arguments, self.allowance_id)
 
-    def _buy(self, quote: Quote) -> str:
+    def _buy(self, approval: Approval, quote: Quote) -> str:
         if quote.amount is None:
             raise Unavailable(f"Our records have no {quote.evidence['summary']}.")
         change = Change(
@@ -51,7 +56,7 @@ class Purchase:
             currency=quote.currency,
             passengers=self.trip.booking.passengers,
         )
-        holds.drop(self.allowance_id, self.tool)
+        holds.release(approval)
         (self._move if self.tool == "rebook" else self._lodge)(change, quote.facts)
         statements.insert(change)
         return json.dumps({"booked": quote.evidence["summary"]}, ensure_ascii=False)

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from agent import spec
 from agent.mcp import toolbox
-from approvals import allowances, gate
+from approvals import allowances, gate, policy
 from approvals.models import Approval
 from rebooking.travel import pricing
 from rebooking.travel.models import Flight, SeatClaim
@@ -51,8 +51,8 @@ class TestTheToolItself:
         assert call_tool({**FL_301, "flight_id": "FL-302"}, started.pk).is_error
         assert charges() == []
 
-    def test_refuses_another_agents_allowance(self, demo, settings):
-        settings.AGENTS = {**settings.AGENTS, "another": "an agent under the same policy"}
+    def test_refuses_another_agents_allowance(self, demo, monkeypatch):
+        monkeypatch.setitem(policy.declared, "another", policy.current())
         Flight.objects.update(price=1)
         quote = pricing.quote("rebook", FL_301)
         foreign = begin(gate.request(gate.Call("another", "rebook", FL_301), quote))

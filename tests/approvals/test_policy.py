@@ -15,8 +15,8 @@ RISK = 'review = "threshold"\nthresholds = [{fact = "risk", above = 0.7, queue =
 
 
 @pytest.fixture(autouse=True)
-def bank_follows_the_policy_file(settings):
-    settings.AGENTS = {**settings.AGENTS, "bank": "an agent with no seats to hold"}
+def bank_follows_the_policy_file(monkeypatch):
+    monkeypatch.setattr(policy, "packaged", {*policy.packaged, "bank"})
 
 
 def ask_gate(amount=10, **facts):

@@ -10,7 +10,7 @@ from django.db import connection
 
 from agent import runs
 from agent.models import Run
-from approvals import decisions, expiry, gate, lifecycle
+from approvals import decisions, expiry, gate, lifecycle, policy
 from approvals.errors import Conflict
 from approvals.models import Approval, AuditEntry, Budget
 from approvals.quotes import Quote
@@ -121,8 +121,8 @@ def test_two_approved_tabs_racing_to_buy(demo, model, operator, reviewer):
     assert sorted(Approval.objects.values_list("outcome", flat=True)) == ["approved", "withdrawn"]
 
 
-def test_a_cap_holds_across_subjects(supervisor, settings):
-    settings.AGENTS = {"shop": "an agent under the packaged policy, with no seats to hold"}
+def test_a_cap_holds_across_subjects(supervisor, monkeypatch):
+    monkeypatch.setattr(policy, "packaged", {"shop"})
     supervisor.call("PUT", "/controls/override", {"cap": 350, "durationSeconds": 600})
 
     def request():
