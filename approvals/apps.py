@@ -5,6 +5,10 @@ from approvals import policy
 
 class ApprovalsConfig(AppConfig):
     name = "approvals"
+    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        policy.current()  # A faulty policy stops start-up, not the first traveller.
+        from approvals import follow_up, signals
+
+        policy.current()  # A faulty policy stops start-up, not the first request.
+        signals.changed.connect(follow_up.on_changed)

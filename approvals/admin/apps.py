@@ -13,6 +13,7 @@ class AdminConfig(apps.AdminConfig):
 
         from approvals.audit import pages
         from approvals.models import AuditEntry, Token
+        from approvals.notifications import admin as _deliveries  # noqa: F401
         from approvals.people import sign_ins, token_admin, user_admin
 
         registry.get_app_config("auth").verbose_name = "People"

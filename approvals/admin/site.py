@@ -5,7 +5,8 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import re_path, reverse
+from django.views.generic import RedirectView
 
 from approvals.models import AuditEntry, Role
 from approvals.people.passwords import ChangePassword
@@ -31,6 +32,12 @@ class Site(admin.AdminSite):
     index_title = "Data, people and audit"
     site_url = "/desk/"
     login_form = SignIn
+
+    def get_urls(self) -> list[Any]:
+        moved = RedirectView.as_view(
+            pattern_name="admin:approvals_delivery_changelist", query_string=True
+        )
+        return [re_path("^notifications/(?:delivery/)?$", moved), *super().get_urls()]
 
     def has_permission(self, request: HttpRequest) -> bool:
         if super().has_permission(request):

@@ -5,32 +5,19 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from agent.models import Conversation, Run, Speaker, State
-from approvals import audit, decisions, policy, statements
+from agent.models import Conversation, Speaker
+from approvals import audit, decisions
 from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
 from approvals.desk import news
 from approvals.desk.live import hints
-from approvals.desk.models import Case, Cause, Why
 from approvals.errors import Conflict, Forbidden
-from approvals.models import Approval, Budget, Outcome, Use
-from rebooking.assistant.receipts import is_swap
+from approvals.models import Approval, Budget, Case, Cause, Use, Why
 from rebooking.travel import AGENT, names, trips
 from rebooking.travel.models import Booking
 from rebooking.travel.trips import Trip
-
-# A new flight is all that these ask for. Any other reason needs a person to close its case.
-MET_BY_REBOOKING = (
-    Why.REJECTED,
-    Why.EXPIRED,
-    Why.GONE,
-    Why.FAILED,
-    Why.UNKNOWN,
-    Why.DECLINED,
-    Why.STRANDED,
-)
 
 
 def visible(actor: Actor) -> QuerySet[Case]:
@@ -55,10 +42,10 @@ def trip_of(agent: str, subject: str) -> Trip | None:
         return None
 
 
-@transaction.atomic
 def ask_for_person(conversation: Conversation, *, actor: Actor = TRAVELLER) -> Case:
-    """The traveller of a saved conversation wants a person. Asking again adds nothing."""
-    return _open_about(conversation, Cause(why=Why.ASKED), actor)
+    from agent import cases
+
+    return cases.ask_for_person(conversation, actor=actor)
 
 
 @transaction.atomic
@@ -97,7 +84,7 @@ def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = 
     if not any(cause.why == Why.REJECTED for cause in others):
         with suppress(Forbidden):
             decisions.lift(case.agent, case.subject, actor=actor, note=note)
-    _close(case, actor, note)
+    close_locked(case, actor, note)
     for cause in others:
         add_cause(case.agent, case.subject, case.key, cause, actor)
 
@@ -129,60 +116,9 @@ def record(
     hints.changed(case.subject)
 
 
-def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: object) -> None:
-    if why := _why(approval, action, actor):
-        cause = Cause(why=why, approval=approval, queue=approval.queue)
-        add_cause(approval.agent, approval.subject, approval.subject, cause, actor)
-    elif action == "call.done" and (approval.agent, approval.tool) == (AGENT, "rebook"):
-        # The purchase's transaction is still open, so the new legs are there to be read.
-        for case in _lock_open(approval.subject):
-            if not _outlasts_rebooking(case):
-                _close(case, actor, "The traveller was rebooked.")
-
-
-@statements.query
-def _lock_open(ref: str) -> QuerySet[Case]:
-    return Case.objects.select_for_update().filter(agent=AGENT, key=ref, closed_at=None)
-
-
-def on_run_changed(run: Run, **_: object) -> None:
-    if run.state == State.FAILED:
-        actor = Actor.agent(run.conversation.agent)
-        _open_about(run.conversation, Cause(why=Why.FAILED, run=run), actor)
-
-
-def on_person_asked(run: Run, **_: object) -> None:
-    ask_for_person(run.conversation)
-
-
-def _why(approval: Approval, action: str, actor: Actor) -> Why | None:
-    if action == "call.done" and approval.rule == "afterwards":
-        return Why.AFTERWARDS
-    if action == "approval.rejected" and approval.is_advice:
-        return None  # The agent carries on with that answer.
-    if action == "call.failed" and approval.outcome == Outcome.APPROVED:
-        return Why.GONE
-    if action == "approval.withdrawn" and actor.kind == TRAVELLER.kind and is_swap(approval):
-        return Why.DECLINED
-    return {
-        "approval.rejected": Why.REJECTED,
-        "approval.expired": Why.EXPIRED,
-        "call.unknown": Why.UNKNOWN,
-    }.get(action)
-
-
-def _outlasts_rebooking(case: Case) -> bool:
-    if case.claimed_by_id or case.has_chat or case.unread_since:
-        return True
-    to_check = ~Q(why__in=MET_BY_REBOOKING) | Q(approval__use=Use.UNKNOWN)
-    to_check |= Q(approval__tool="add_hotel")  # A flight gives them no bed.
-    return case.causes.filter(to_check).exists() or bool(trips.load(case.subject).disrupted)
-
-
-def _open_about(conversation: Conversation, cause: Cause, actor: Actor) -> Case:
-    cause.conversation, cause.queue = conversation, policy.of(conversation.agent).queue
-    key = conversation.subject or str(conversation.pk)
-    return add_cause(conversation.agent, conversation.subject, key, cause, actor)
+def open_about(approval: Approval, why: str, actor: Actor) -> None:
+    cause = Cause(why=why, approval=approval, queue=approval.queue)
+    add_cause(approval.agent, approval.subject, approval.subject, cause, actor)
 
 
 def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
@@ -191,7 +127,7 @@ def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) ->
     cause.case, is_new = Case.objects.select_for_update().get_or_create(
         agent=agent, key=key, closed_at=None, defaults=details
     )
-    same = {name: getattr(cause, name) for name in ("why", "approval", "run", "disruption")}
+    same = {name: getattr(cause, name) for name in ("why", "approval", "run_id", "item", "trouble")}
     if is_new or not cause.case.causes.filter(**same).exists():
         cause.save()
         record("case.opened" if is_new else "case.added_to", cause.case, actor, why=cause.why)
@@ -201,11 +137,32 @@ def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) ->
 def _traveller(agent: str, subject: str) -> dict[str, Any]:
     if not (trip := trip_of(agent, subject)):
         return {}
-    found: dict[str, Any] = {"spellings": names.searchable(trip.booking.name)}
+    found: dict[str, Any] = {"search_words": names.searchable(trip.booking.name)}
     if trip.to_rebook:
         flight = trip.to_rebook.remaining[0].flight
-        found |= {"departs": flight.departs, "airport": flight.origin}
+        found |= {"needed_by": flight.departs, "place": flight.origin}
     return found
+
+
+@transaction.atomic
+def mark_read(
+    case_id: UUID, *, actor: Actor, version: str | None, hands_back: bool = False
+) -> None:
+    """With `hands_back`, the agent answers the subject's messages again."""
+    case = lock(case_id, actor)
+    news.check(case, version)
+    case.unread_since = None
+    case.has_chat &= not hands_back
+    case.save(update_fields=["has_chat", "unread_since"])
+    if hands_back:
+        stop_awaiting(case.agent, case.subject)
+    record("case.handed_back" if hands_back else "case.read", case, actor)
+
+
+def stop_awaiting(agent: str, subject: str) -> None:
+    """The subject has moved on, so their next message reopens no closed case."""
+    closed = Case.objects.filter(agent=agent, subject=subject).exclude(closed_at=None)
+    closed.filter(has_chat=True).update(has_chat=False)
 
 
 def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
@@ -216,7 +173,7 @@ def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
     return case
 
 
-def _close(case: Case, actor: Actor, note: str) -> None:
+def close_locked(case: Case, actor: Actor, note: str) -> None:
     case.closed_at, case.closed_by_id = timezone.now(), actor.user_id
     # If staff had the last word, the traveller's next message answers it.
     last = news.messages(case).filter(speaker__in=[Speaker.STAFF, Speaker.TRAVELLER]).last()

@@ -5,8 +5,8 @@ from uuid import UUID
 from django.db.models import Max, QuerySet
 
 from agent.models import Message, Speaker
-from approvals.desk.models import Case, Cause
 from approvals.errors import Conflict
+from approvals.models import Case, Cause
 
 # What each part of a version stands for.
 CHANGES = ("the traveller has written", "a new reason was added", "it has changed hands")

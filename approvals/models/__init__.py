@@ -1,4 +1,6 @@
 from approvals.models.audit import AuditDetail, AuditEntry, AuditSeal
+from approvals.models.cases import Case, Cause, Presence, Why
+from approvals.models.deliveries import Delivery, Route
 from approvals.models.gate import Approval, Budget, Control, Kind, Outcome, Replacement, Use
 from approvals.models.people import Member, Role, Token
 
@@ -8,12 +10,18 @@ __all__ = [
     "AuditEntry",
     "AuditSeal",
     "Budget",
+    "Case",
+    "Cause",
     "Control",
+    "Delivery",
     "Kind",
     "Member",
     "Outcome",
+    "Presence",
     "Replacement",
     "Role",
+    "Route",
     "Token",
     "Use",
+    "Why",
 ]

@@ -5,29 +5,20 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from approvals.actors import Actor
+from approvals.models import Delivery
 from approvals.notifications import resending
-from approvals.notifications.models import Delivery
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(admin.ModelAdmin[Delivery]):
-    list_display = ["created_at", "topic", "booking", "address", "status", "sent_at", "error"]
+    list_display = ["created_at", "topic", "subject", "address", "status", "sent_at", "error"]
     list_display_links = None
     list_filter = ["status", "topic"]
-    list_select_related = ["approval", "run__conversation", "case"]
-    search_fields = [
-        "address",
-        "=approval__subject",
-        "=run__conversation__subject",
-        "=case__subject",
-    ]
-    search_help_text = "By booking reference or address."
+    search_fields = ["address", "=subject"]
+    search_help_text = "By subject or address."
     actions = ["send_again"]
     ordering = ["-created_at"]
     show_full_result_count = False
-
-    def booking(self, delivery: Delivery) -> str:
-        return delivery.subject
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -10,7 +10,7 @@ from approvals import lifecycle
 from approvals.actors import SWEEPER
 from approvals.conf import settings
 from approvals.models import Approval, AuditEntry, Kind, Outcome
-from approvals.notifications import recipients
+from approvals.notifications import outbox, recipients
 
 ACTION = "approval.escalated"
 
@@ -27,6 +27,7 @@ def escalate(approval_id: UUID) -> None:
     approval = lifecycle.lock(approval_id)
     if _late(Approval.objects.filter(pk=approval_id)):
         lifecycle.announce(approval, ACTION, SWEEPER)
+        outbox.tell_supervisors(approval)
 
 
 def _late(approvals: QuerySet[Approval]) -> list[UUID]:

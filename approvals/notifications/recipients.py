@@ -1,9 +1,25 @@
 """Who hears of what. A target is an email address or an Apprise URL."""
 
+from collections.abc import Sequence
+from typing import Protocol
+
 from approvals.conf import settings
-from approvals.models import Member, Role
+from approvals.models import Delivery, Member, Role
 from approvals.notifications.config import EVERY_QUEUE
-from rebooking.travel.models import Booking
+from approvals.notifications.transports import Message
+
+
+class Correspondent(Protocol):
+    """Mails outcomes to an agent's subjects. An agent without one mails them nothing."""
+
+    def addresses(self, subject: str) -> set[str]: ...
+
+    def message(self, deliveries: Sequence[Delivery]) -> Message:
+        """One message for deliveries to one address, given oldest first."""
+
+
+CORRESPONDENTS: dict[str, Correspondent] = {}
+"""By agent. A plug-in adds its own when it starts."""
 
 
 def of_queue(queue: str) -> set[str]:
@@ -15,10 +31,9 @@ def supervisors() -> set[str]:
     return set(settings.ESCALATE_TO) or {m.user.email for m in _holders(Role.SUPERVISOR)}
 
 
-def traveller(ref: str) -> set[str]:
-    if not settings.MAILERS:
-        return set()
-    return set(Booking.objects.filter(pk=ref).exclude(email="").values_list("email", flat=True))
+def of_subject(agent: str, subject: str) -> set[str]:
+    correspondent = CORRESPONDENTS.get(agent)
+    return correspondent.addresses(subject) if correspondent and settings.MAILERS else set()
 
 
 def _holders(role: str) -> list[Member]:

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from approvals.background import dispatch
 from approvals.conf import settings
-from approvals.notifications import transports, wording
-from approvals.notifications.models import Delivery, Route, Status, Topic
+from approvals.models.deliveries import Delivery, Route, Status, Topic
+from approvals.notifications import recipients, transports, wording
 
 logger = logging.getLogger(__name__)
 
@@ -80,8 +80,10 @@ def _due() -> QuerySet[Delivery]:
 
 
 def _send(send: transports.Send, waiting: QuerySet[Delivery]) -> None:
-    rows = waiting.select_related("approval", "run__conversation").order_by("created_at")
+    rows = waiting.select_related("approval").order_by("created_at")
     found = list(rows.defer("approval__facts", "approval__evidence")[:MERGED])
+    if found and found[0].topic == Topic.OUTCOME:  # Each agent words its own.
+        found = [delivery for delivery in found if delivery.agent == found[0].agent]
     _rows([d for d in found if not is_needed(d)]).update(status=Status.NEEDLESS)
     if not (needed := [d for d in found if is_needed(d)]):
         return
@@ -103,10 +105,10 @@ def _send(send: transports.Send, waiting: QuerySet[Delivery]) -> None:
 
 
 def is_needed(delivery: Delivery) -> bool:
+    if delivery.topic == Topic.OUTCOME:
+        return delivery.agent in recipients.CORRESPONDENTS
     approval = delivery.approval
-    return delivery.topic == Topic.OUTCOME or bool(
-        approval and approval.is_pending and not approval.is_overdue
-    )
+    return bool(approval and approval.is_pending and not approval.is_overdue)
 
 
 def _rows(deliveries: list[Delivery]) -> QuerySet[Delivery]:

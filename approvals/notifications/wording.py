@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from django.template.loader import render_to_string
 
 from approvals.conf import settings
-from approvals.models import Approval
+from approvals.models import Approval, Delivery
+from approvals.models.deliveries import Topic
 from approvals.money import money
-from approvals.notifications.models import Delivery, Topic
+from approvals.notifications.recipients import CORRESPONDENTS
 from approvals.notifications.transports import Message
-from rebooking.assistant import receipts
-from rebooking.travel import trips
 
 LISTED = 10
 
@@ -21,10 +20,7 @@ def message(deliveries: Sequence[Delivery], longest: int) -> Message:
     It lists as many requests as fit in `longest` characters, and at least one.
     """
     if deliveries[0].topic == Topic.OUTCOME:
-        # Each reply ends with all that is booked, so a booking's newest says it all.
-        replies = {d.subject: d.run.reply if d.run else _standing(d.subject) for d in deliveries}
-        about = f"booking {next(iter(replies))}" if len(replies) == 1 else "bookings"
-        return _written(f"News of your {about}", "outcome", replies=replies.values())
+        return CORRESPONDENTS[deliveries[0].agent].message(deliveries)
 
     approvals = [delivery.approval for delivery in deliveries if delivery.approval]
     approvals.sort(key=lambda approval: approval.expires_at or approval.requested_at)
@@ -33,16 +29,10 @@ def message(deliveries: Sequence[Delivery], longest: int) -> Message:
     about = listed[0][1] if len(approvals) == 1 else f"{len(approvals)} requests"
     while True:
         more = len(approvals) - len(listed)
-        written = _written(f"{news}: {about}", "requests", listed=listed, more=more)
-        if len(listed) == 1 or len(f"{written.title}\r\n{written.body}") <= longest:
-            return written
+        text = written(f"{news}: {about}", "requests", listed=listed, more=more)
+        if len(listed) == 1 or len(f"{text.title}\r\n{text.body}") <= longest:
+            return text
         listed.pop()
-
-
-def _standing(ref: str) -> str:
-    trip = trips.load(ref)
-    follow_up = receipts.PERSON if trip.disrupted else ""
-    return f"Your new flights have changed. {receipts.status(trip)} {follow_up}".strip()
 
 
 def _summary(approval: Approval) -> str:
@@ -50,7 +40,7 @@ def _summary(approval: Approval) -> str:
     return " ".join(f"{approval.tool} for {approval.subject}, {price}".split())
 
 
-def _written(title: str, template: str, **context: object) -> Message:
+def written(title: str, template: str, **context: object) -> Message:
     site = settings.SITE_URL or "http://127.0.0.1:8000"
     body = render_to_string(f"notifications/{template}.txt", {"site": site, **context})
     return Message(title, body.strip())

@@ -5,8 +5,21 @@ class TravelConfig(AppConfig):
     name = "rebooking.travel"
 
     def ready(self) -> None:
+        from agent import cases  # noqa: F401
+        from agent.signals import run_changed
         from approvals import signals
-        from rebooking.travel import holds
+        from approvals.models.cases import WHY_WORDS
+        from approvals.notifications.recipients import CORRESPONDENTS
+        from rebooking.travel import AGENT, holds
+        from rebooking.travel.desk import disruptions, follow_up, mail
+        from rebooking.travel.desk.reasons import TravelWhy
+        from rebooking.travel.signals import flights_changed, party_outgrew_seats
 
         signals.held.connect(holds.hold)
         signals.released.connect(holds.release)
+        signals.changed.connect(follow_up.on_approval_changed)
+        run_changed.connect(follow_up.on_run_changed)
+        flights_changed.connect(disruptions.on_flights_changed)
+        party_outgrew_seats.connect(disruptions.on_party_outgrew_seats)
+        WHY_WORDS.update(TravelWhy.choices)
+        CORRESPONDENTS[AGENT] = mail

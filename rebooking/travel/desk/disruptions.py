@@ -9,9 +9,10 @@ from django.db.models import Exists, OuterRef
 from approvals import policy
 from approvals.actors import Actor
 from approvals.desk import cases
-from approvals.desk.models import Case, Cause, Why
-from approvals.notifications.events import tell_traveller
+from approvals.models import Cause
+from approvals.notifications import outbox
 from rebooking.travel import AGENT, trips
+from rebooking.travel.desk.reasons import TravelWhy
 from rebooking.travel.models import Leg
 
 
@@ -28,7 +29,7 @@ def on_flights_changed(flight_ids: Iterable[str], actor: Actor, **_: object) -> 
 
 @transaction.atomic
 def on_party_outgrew_seats(ref: str, actor: Actor, **_: object) -> None:
-    _open(ref, Cause(why=Why.PARTY), actor)
+    _open(ref, Cause(why=TravelWhy.PARTY), actor)
 
 
 def _follow_up(ref: str, actor: Actor) -> None:
@@ -38,20 +39,17 @@ def _follow_up(ref: str, actor: Actor) -> None:
         for journey in trips.load(ref).journeys
         if journey.was_rebooked and journey.remaining and not journey.is_stale
     }
-    causes = Cause.objects.filter(case__agent=AGENT, case__subject=ref).exclude(disruption="")
-    told = {cause.disruption.split()[0]: cause for cause in causes}
+    causes = Cause.objects.filter(case__agent=AGENT, case__subject=ref).exclude(trouble="")
+    told = dict(causes.values_list("item", "trouble"))
     for leg, journey in journeys.items():
-        now, before = journey.disruption and f"{leg} {journey.disruption}", told.get(leg)
-        if now == (before.disruption if before else ""):
+        if (trouble := journey.disruption or "") == told.get(leg, ""):
             continue
-        if before:
-            causes.filter(pk=before.pk).update(disruption="")
-        if now:
-            tell_traveller(_open(ref, Cause(why=Why.STRANDED, disruption=now), actor))
-        elif before:
-            tell_traveller(before.case)
+        causes.filter(item=leg).update(trouble="")
+        if trouble:
+            _open(ref, Cause(why=TravelWhy.STRANDED, item=leg, trouble=trouble), actor)
+        outbox.tell_subject(AGENT, ref)
 
 
-def _open(ref: str, cause: Cause, actor: Actor) -> Case:
+def _open(ref: str, cause: Cause, actor: Actor) -> None:
     cause.queue = policy.of(AGENT).queue
-    return cases.add_cause(AGENT, ref, ref, cause, actor)
+    cases.add_cause(AGENT, ref, ref, cause, actor)

@@ -13,9 +13,8 @@ from agent.models import Conversation, Message, Speaker, ToolCall
 from approvals import allowances, decisions, gate
 from approvals.actors import DECIDERS, Actor
 from approvals.desk import cases, news
-from approvals.desk.models import Case
 from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
-from approvals.models import Approval, Kind, Outcome, Use
+from approvals.models import Approval, Case, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
 from rebooking.travel import pricing

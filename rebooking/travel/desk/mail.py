@@ -1,0 +1,37 @@
+"""What travellers are mailed: the outcome of a run, or how their trip now stands."""
+
+from collections.abc import Sequence
+
+from agent.models import Run
+from approvals.models import Approval, Delivery, Outcome
+from approvals.notifications import outbox, wording
+from approvals.notifications.transports import Message
+from rebooking.assistant import receipts
+from rebooking.travel import AGENT, trips
+from rebooking.travel.models import Booking
+
+
+def tell_outcome(run: Run) -> None:
+    # Talk has no outcome, and whoever withdrew a request knows what became of it.
+    asked = Approval.objects.filter(run_id=run.pk)
+    if run.error or asked.exclude(outcome__in=[Outcome.WITHDRAWN, Outcome.MODIFIED]).exists():
+        outbox.tell_subject(AGENT, run.conversation.subject, run.pk)
+
+
+def addresses(subject: str) -> set[str]:
+    return set(Booking.objects.filter(pk=subject).exclude(email="").values_list("email", flat=True))
+
+
+def message(deliveries: Sequence[Delivery]) -> Message:
+    # Each reply ends with all that is booked, so a booking's newest says it all.
+    newest = {delivery.subject: delivery.run_id for delivery in deliveries}
+    runs = Run.objects.in_bulk([pk for pk in newest.values() if pk])
+    replies = [runs[pk].reply if pk in runs else _standing(ref) for ref, pk in newest.items()]
+    about = f"booking {next(iter(newest))}" if len(newest) == 1 else "bookings"
+    return wording.written(f"News of your {about}", "outcome", replies=replies)
+
+
+def _standing(ref: str) -> str:
+    trip = trips.load(ref)
+    follow_up = receipts.PERSON if trip.disrupted else ""
+    return f"Your new flights have changed. {receipts.status(trip)} {follow_up}".strip()
