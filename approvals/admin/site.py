@@ -5,10 +5,10 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
-from django.urls import re_path, reverse
+from django.urls import path, reverse
 from django.views.generic import RedirectView
 
-from approvals.models import AuditEntry, Role
+from approvals.models import AuditEntry, Delivery, Role
 from approvals.people.passwords import ChangePassword
 
 # All that the auditor's role opens, whatever permissions its holder has been left with.
@@ -34,10 +34,13 @@ class Site(admin.AdminSite):
     login_form = SignIn
 
     def get_urls(self) -> list[Any]:
-        moved = RedirectView.as_view(
-            pattern_name="admin:approvals_delivery_changelist", query_string=True
-        )
-        return [re_path("^notifications/(?:delivery/)?$", moved), *super().get_urls()]
+        """The list of deliveries also answers at the address that it was released with."""
+        deliveries = self.admin_view(self.get_model_admin(Delivery).changelist_view)
+        return [
+            path("notifications/", RedirectView.as_view(url="delivery/")),
+            path("notifications/delivery/", deliveries),
+            *super().get_urls(),
+        ]
 
     def has_permission(self, request: HttpRequest) -> bool:
         if super().has_permission(request):

@@ -1,21 +1,20 @@
 """Opening, claiming and closing cases. A case is locked last: after its budget and its run."""
 
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from agent.models import Conversation, Speaker
-from approvals import audit, decisions
+from agent.models import Conversation
+from approvals import audit, decisions, presenters
 from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
 from approvals.desk import news
 from approvals.desk.live import hints
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Budget, Case, Cause, Use, Why
-from rebooking.travel import AGENT, names, trips
+from rebooking.travel import AGENT, trips
 from rebooking.travel.models import Booking
 from rebooking.travel.trips import Trip
 
@@ -123,7 +122,7 @@ def open_about(approval: Approval, why: str, actor: Actor) -> None:
 
 def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) -> Case:
     """To the subject's open case, or else to a new one. The same cause again adds nothing."""
-    details = {"subject": subject, **_traveller(agent, subject)}
+    details = {"subject": subject, **presenters.of(agent).new_case(subject)._asdict()}
     cause.case, is_new = Case.objects.select_for_update().get_or_create(
         agent=agent, key=key, closed_at=None, defaults=details
     )
@@ -132,16 +131,6 @@ def add_cause(agent: str, subject: str, key: str, cause: Cause, actor: Actor) ->
         cause.save()
         record("case.opened" if is_new else "case.added_to", cause.case, actor, why=cause.why)
     return cause.case
-
-
-def _traveller(agent: str, subject: str) -> dict[str, Any]:
-    if not (trip := trip_of(agent, subject)):
-        return {}
-    found: dict[str, Any] = {"search_words": names.searchable(trip.booking.name)}
-    if trip.to_rebook:
-        flight = trip.to_rebook.remaining[0].flight
-        found |= {"needed_by": flight.departs, "place": flight.origin}
-    return found
 
 
 @transaction.atomic
@@ -175,9 +164,8 @@ def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:
 
 def close_locked(case: Case, actor: Actor, note: str) -> None:
     case.closed_at, case.closed_by_id = timezone.now(), actor.user_id
-    # If staff had the last word, the traveller's next message answers it.
-    last = news.messages(case).filter(speaker__in=[Speaker.STAFF, Speaker.TRAVELLER]).last()
-    case.has_chat &= bool(last and last.speaker == Speaker.STAFF)
+    # If staff had the last word, the subject's next message answers it.
+    case.has_chat = case.has_chat and presenters.of(case.agent).staff_spoke_last(case)
     case.unread_since = None
     case.save(update_fields=["closed_at", "closed_by", "has_chat", "unread_since"])
     record("case.closed", case, actor, note)

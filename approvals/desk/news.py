@@ -4,7 +4,8 @@ from uuid import UUID
 
 from django.db.models import Max, QuerySet
 
-from agent.models import Message, Speaker
+from agent.models import Message
+from approvals import presenters
 from approvals.errors import Conflict
 from approvals.models import Case, Cause
 
@@ -21,14 +22,12 @@ def messages(case: Case) -> QuerySet[Message]:
 
 
 def version_of(case: Case) -> str:
-    # The desk's own orders are stored as a traveller's words: see `orders.place`.
-    said = messages(case).filter(speaker=Speaker.TRAVELLER)
-    said = said.exclude(conversation__asks_consent=True, conversation__client__isnull=False)
     # Of later cases too, so that this one's page cannot lift a rejection that it never showed.
     causes = Cause.objects.filter(case__agent=case.agent, case__subject=case.subject)
     causes = causes.filter(case__key=case.key)
-    latest = [rows.aggregate(pk=Max("pk"))["pk"] for rows in (said, causes)]
-    return ".".join(str(part or 0) for part in (*latest, case.claimed_by_id))
+    heard = presenters.of(case.agent).last_heard(case)
+    latest = causes.aggregate(pk=Max("pk"))["pk"]
+    return ".".join(str(part or 0) for part in (heard, latest, case.claimed_by_id))
 
 
 def check(case: Case, version: str | None) -> None:

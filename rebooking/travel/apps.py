@@ -11,7 +11,7 @@ class TravelConfig(AppConfig):
         from approvals.models.cases import WHY_WORDS
         from approvals.notifications.recipients import CORRESPONDENTS
         from rebooking.travel import AGENT, holds
-        from rebooking.travel.desk import disruptions, follow_up, mail
+        from rebooking.travel.desk import disruptions, follow_up, mail, presenter
         from rebooking.travel.desk.reasons import TravelWhy
         from rebooking.travel.signals import flights_changed, party_outgrew_seats
 
@@ -21,5 +21,6 @@ class TravelConfig(AppConfig):
         run_changed.connect(follow_up.on_run_changed)
         flights_changed.connect(disruptions.on_flights_changed)
         party_outgrew_seats.connect(disruptions.on_party_outgrew_seats)
+        presenter.register()
         WHY_WORDS.update(TravelWhy.choices)
         CORRESPONDENTS[AGENT] = mail

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from pydantic import AnyUrl
 
 from approvals import gate
+from approvals.models import Delivery
 from approvals.notifications import config, sending
-from approvals.notifications.models import Delivery
 from approvals.quotes import Quote
 from rebooking.travel.models import Booking
 from tests.support.admin import press, superuser
@@ -23,7 +23,7 @@ from tests.support.stories import ask
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it.
 
-LIST = "/admin/notifications/delivery/"
+LIST = "/admin/approvals/delivery/"
 WRONG, RIGHT = "flyer@exmaple.com", "flyer@example.com"
 
 

@@ -10,9 +10,8 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals import decisions, gate
 from approvals.actors import TRAVELLER
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Delivery, Route
 from approvals.notifications import escalation, sending, transports
-from approvals.notifications.models import Delivery, Route
 from approvals.quotes import Quote
 from approvals.sweeper import sweep
 from rebooking.travel.models import Booking

@@ -17,7 +17,8 @@ from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
 from approvals.models import Approval, Case, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
-from rebooking.travel import pricing
+from rebooking.travel import AGENT, pricing
+from rebooking.travel.models import Booking
 
 
 @dataclass
@@ -124,7 +125,7 @@ def write(
     Sending a `key` again adds nothing.
     """
     case = cases.lock(case.pk, actor, even_if_closed=True)
-    if not cases.trip_of(case.agent, case.subject):
+    if case.agent != AGENT or not Booking.objects.filter(pk=case.subject).exists():
         raise Invalid("This case has no booking, so there is nobody to write to.")
     digest = hashlib.sha256(f"{case.pk} {key} {text}".encode()).hexdigest() if key else ""
     if Message.objects.exclude(key="").filter(key=digest).exists():
