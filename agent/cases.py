@@ -8,6 +8,7 @@ from agent.signals import person_asked, run_changed
 from approvals import policy
 from approvals.actors import TRAVELLER, Actor
 from approvals.desk import cases
+from approvals.desk.live import hints
 from approvals.models import Case, Cause, Why
 
 
@@ -24,6 +25,7 @@ def on_person_asked(run: Run, **_: object) -> None:
 
 @receiver(run_changed)
 def on_run_changed(run: Run, **_: object) -> None:
+    hints.changed(run.conversation.subject, [hints.DESK])
     if run.state == State.FAILED:
         cause = Cause(why=Why.FAILED, run_id=run.pk, error=run.error)
         _open(run.conversation, cause, Actor.agent(run.conversation.agent))

@@ -9,6 +9,8 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals import follow_up, signals
+        from approvals.desk.live import hints
 
         policy.current()  # A faulty policy stops start-up, not the first request.
         signals.changed.connect(follow_up.on_changed)
+        signals.changed.connect(hints.on_approval_changed)

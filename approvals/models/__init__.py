@@ -1,7 +1,7 @@
 from approvals.models.audit import AuditDetail, AuditEntry, AuditSeal
 from approvals.models.cases import Case, Cause, Presence, Why
 from approvals.models.deliveries import Delivery, Route
-from approvals.models.gate import Approval, Budget, Control, Kind, Outcome, Replacement, Use
+from approvals.models.gate import Approval, Budget, Closed, Control, Kind, Outcome, Replacement, Use
 from approvals.models.people import Member, Role, Token
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Budget",
     "Case",
     "Cause",
+    "Closed",
     "Control",
     "Delivery",
     "Kind",

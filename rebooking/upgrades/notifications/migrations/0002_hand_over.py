@@ -22,7 +22,7 @@ def hand_over(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [
         ("notifications", "0001_initial"),
-        ("approvals", "0008_cases_and_deliveries"),
+        ("approvals", "0009_cases_and_deliveries"),
         ("auth", "0012_alter_user_first_name_max_length"),
         ("contenttypes", "0002_remove_content_type_name"),
     ]

@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0007_fill_running_totals"),
+        ("approvals", "0008_closed_as"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
