@@ -52,8 +52,10 @@ def ref_of(request: HttpRequest) -> str | None:
 
 
 class TravellerSocket(PageSocket):
-    # One booking's hints are few, and its purchase follows its approval within moments.
-    merge_seconds = 0
+    # A tap's commits follow each other within moments, and are worth one or two redraws.
+    settle_seconds = 0.04
+    merge_seconds = 0.2
+    checks_heartbeats = False
 
     def group_for(self, request: HttpRequest) -> str | None:
         ref = ref_of(request)

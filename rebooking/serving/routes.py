@@ -1,24 +1,16 @@
 from typing import Any
 
 from channels.routing import URLRouter
-from django.urls import path, re_path
+from django.apps import apps
 
+from approvals.desk.live import routes
 from approvals.desk.live.sockets import PageSocket
-from approvals.desk.presence import DeskSocket
-from approvals.desk.views.queue import QueueSocket
-from rebooking.chat.access import TravellerSocket
 
-ROUTES: dict[str, type[PageSocket]] = {
-    "chat/live": TravellerSocket,
-    "desk/live": DeskSocket,
-    "desk/live/queue": QueueSocket,
-    "desk/live/<uuid:approval_id>": DeskSocket,
-}
+known: list[Any] = [*routes.urlpatterns]
+if apps.is_installed("rebooking.chat"):
+    from rebooking.chat.access import TravellerSocket
 
+    known.append(TravellerSocket.at("chat/live"))
 
-def _app(socket: type[PageSocket]) -> Any:
-    return socket.as_asgi()
-
-
-known: list[Any] = [path(route, _app(socket)) for route, socket in ROUTES.items()]
-sockets = URLRouter([*known, re_path("", _app(PageSocket))])
+# Any other address is refused, where the router would raise.
+sockets = URLRouter([*known, PageSocket.at(""), PageSocket.at("<path:unknown>")])

@@ -1,12 +1,13 @@
 // The traveller's page: a message shows at once, is never lost or sent twice, and nothing jumps.
 
-import { refetch } from "./live.js";
-import { all, announce, trouble } from "./page.js";
+import { msInLine, refetch } from "../approvals/js/live.js";
+import { all, announce, trouble } from "../approvals/js/page.js";
 
 const $ = (id) => document.getElementById(id);
 const [composer, field, sending, log] = ["composer", "text", "sending", "log"].map($);
 const UNSENT = `unsent:${field.dataset.draft}`;
 const SETTLE_MS = 700;
+const HINT_MS = 1000;
 
 // Sending. A message stays `unsent` until the transcript shows it, even across a reload.
 
@@ -49,8 +50,6 @@ composer.addEventListener("htmx:configRequest", (event) => {
   scrollTo(0, document.body.scrollHeight);
 });
 
-composer.addEventListener("htmx:afterRequest", ({ detail }) => detail.xhr.status === 200 || handBack());
-
 field.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -67,6 +66,17 @@ for (const type of ["click", "submit"]) document.addEventListener(type, renewTok
 $("sign-out").addEventListener("submit", () => {
   keep(null);
   write("");
+});
+
+// A busy server may turn a tap or a message away untouched. It is then sent again as it was, and
+// nothing else is sent until it has been answered.
+
+let isInLine = false;
+
+const resend = ({ path, formData }) => htmx.ajax("POST", path, { source: "#problem", values: formData });
+
+document.addEventListener("htmx:confirm", (event) => {
+  if (isInLine && !["live", "problem"].includes(event.detail.elt.id)) event.preventDefault();
 });
 
 // Live updates. The reader is moved only if they were at the end, or have just acted.
@@ -94,11 +104,19 @@ function pointTo(line) {
 $("unread").addEventListener("click", () => reveal(unread));
 
 document.addEventListener("htmx:beforeRequest", ({ detail }) => (hasActed ||= detail.elt.id !== "live"));
-document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
+document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr, requestConfig } }) => {
   if (elt.id === "live") return;
-  if (xhr.status !== 200) hasActed = false;
-  else if (elt.contains($("person")) && $("case")) reveal($("case"));
-  refetch();
+  isInLine = msInLine(xhr) > 0;
+  trouble("line", isInLine ? "We are very busy, and you are in line. Keep this page open: there is no need to tap again." : undefined);
+  if (isInLine) return setTimeout(resend, msInLine(xhr), requestConfig);
+  if (xhr.status !== 200) {
+    hasActed = false;
+    if (requestConfig.formData.has("text")) handBack();
+    return refetch();
+  }
+  if (requestConfig.path.startsWith("/chat/person") && $("case")) reveal($("case"));
+  // The socket brings the answer. This look is for when it is down, or has failed unnoticed.
+  setTimeout(() => hasActed && refetch(), $("live").dataset.state === "connected" ? HINT_MS : 0);
 });
 
 $("live").addEventListener("htmx:beforeSwap", () => {

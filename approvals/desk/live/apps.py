@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps import AppConfig
 
 
@@ -9,5 +11,8 @@ class LiveConfig(AppConfig):
         from approvals.desk.live import hints
         from approvals.signals import changed
 
+        def on_run_changed(run: Any, **_: object) -> None:
+            hints.changed(run.conversation.subject, [hints.DESK])
+
         changed.connect(hints.on_approval_changed)
-        run_changed.connect(hints.on_run_changed)
+        run_changed.connect(on_run_changed, weak=False)

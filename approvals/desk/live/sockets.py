@@ -13,10 +13,11 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, QueryDict, parse_cookie
+from django.urls import path
 from django.utils.functional import SimpleLazyObject
 
 from approvals.conf import settings
-from approvals.desk.live import hints
+from approvals.desk.live import listeners
 
 HEARTBEAT_SECONDS = 20
 
@@ -24,15 +25,28 @@ HEARTBEAT_SECONDS = 20
 class PageSocket(AsyncWebsocketConsumer):
     """It admits nobody. Subclasses say who may listen, and to what."""
 
+    settle_seconds = 0.01
+    """The wait after a hint, since the next step of the same work often follows at once."""
     merge_seconds = 0.6
     """Hints that come faster than this are merged into one."""
+    checks_heartbeats = True
+    """Whether `group_for` is also asked before `alive`, which gives nothing away."""
+
+    # The process subscribes to the channel layer once, in `listeners`, so a socket needs none.
+    channel_layer_alias = "none"
 
     _group: str | None = None
     _hinted_at = 0.0
     _relay_task: asyncio.Task[None] | None = None
 
+    @classmethod
+    def at(cls, route: str) -> Any:
+        """An entry for a `URLRouter`."""
+        application: Any = cls.as_asgi()
+        return path(route, application)
+
     def group_for(self, request: HttpRequest) -> str | None:
-        """The group that this visitor may hear, if any. Asked again before every message.
+        """The group that this visitor may hear, if any. Asked again before any news.
 
         It runs on a thread, and `request` has `GET`, and a freshly read `session` and `user`.
         """
@@ -47,47 +61,51 @@ class PageSocket(AsyncWebsocketConsumer):
         self._headers = {
             name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]
         }
-        if self._is_from_our_page():
-            self._group = await database_sync_to_async(self.group_for)(self._request())
+        self._group, seen = await self._admit()
         if self._group is None:
             await self.close()
             return
-        self.groups = [self._group, hints.EVERYONE]
-        await self._join()
-        await self.accept()
-        self._relay_task = asyncio.create_task(self._relay())
+        self._relay_task = asyncio.create_task(self._relay(self._group, seen))
 
     async def disconnect(self, code: int) -> None:
         if self._relay_task:
             self._relay_task.cancel()
 
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        # Channels would first visit the database's thread, which a hint has no need of.
-        if message["type"] != "hint":
-            await super().dispatch(message)
-            return
-        self._hinted_at = time.monotonic()
-        self._changed.set()
-
-    async def _relay(self) -> None:
-        # If this fails, the page reconnects or says why it cannot.
-        with suppress(Exception):
-            while True:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
-                since = self._hinted_at if self._changed.is_set() else None
-                self._changed.clear()
-                if not (words := await self._words_if_allowed(since)):
-                    break
-                await self._join()  # A layer forgets its members after a time.
-                await self.send(words)
-                await asyncio.sleep(self.merge_seconds if since else 0)
+    async def _relay(self, group: str, seen: int) -> None:
+        listeners.add(group, self._on_hint, seen)
+        try:
+            # If this fails, the page reconnects or says why it cannot.
+            with suppress(Exception):
+                await self.accept()
+                while await self._say_next():
+                    pass
+        finally:
+            listeners.remove(group, self._on_hint)
         with suppress(OSError, RuntimeError):  # The browser has closed it already.
             await self.close()
 
-    async def _join(self) -> None:
-        for group in self.groups:
-            await self.channel_layer.group_add(group, self.channel_name)
+    def _on_hint(self) -> None:
+        self._hinted_at = time.monotonic()
+        self._changed.set()
+
+    async def _say_next(self) -> bool:
+        """Wait for a hint or the next heartbeat. False once the visitor may no longer listen."""
+        since = None
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), HEARTBEAT_SECONDS)
+            await asyncio.sleep(self.settle_seconds)
+            since = self._hinted_at
+            self._changed.clear()
+        words = await self._words_if_allowed(since) if since or self.checks_heartbeats else "alive"
+        if words:
+            await self.send(words)
+            await asyncio.sleep(self.merge_seconds if since else 0)
+        return bool(words)
+
+    @database_sync_to_async
+    def _admit(self) -> tuple[str | None, int]:
+        group = self.group_for(self._request()) if self._is_from_our_page() else None
+        return group, listeners.latest_entry() if group else 0
 
     def _is_from_our_page(self) -> bool:
         origin = self._headers.get("origin")
