@@ -3,27 +3,39 @@
 import json
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakSet
+
+from opentelemetry.trace import Span
 
 from agent.llm.prompts import Completion, Prompt
 
 Part = dict[str, Any]
 
+_agents_with_input: WeakSet[Span] = WeakSet()
 
-def of_prompt(prompt: Prompt) -> dict[str, str]:
-    return {
+
+def record_prompt(prompt: Prompt, chat: Span, agent: Span) -> None:
+    """The agent's span keeps its first prompt."""
+    content = {
         "gen_ai.system_instructions": _json(_text(prompt.instructions)),
         "gen_ai.input.messages": _json(list(_messages(prompt))),
     }
+    chat.set_attributes(content)
+    if agent not in _agents_with_input:
+        agent.set_attributes(content)
+        _agents_with_input.add(agent)
 
 
-def of_completion(completion: Completion) -> dict[str, str]:
+def record_completion(completion: Completion, chat: Span, agent: Span) -> None:
+    """The agent's span keeps its last answer."""
     calls = [_call(call.tool, call.arguments) for call in completion.calls]
     message = {
         "role": "assistant",
         "parts": [*_text(completion.text), *calls],
         "finish_reason": completion.finish_reason,
     }
-    return {"gen_ai.output.messages": _json([message])}
+    for span in (chat, agent):
+        span.set_attribute("gen_ai.output.messages", _json([message]))
 
 
 def _messages(prompt: Prompt) -> Iterator[Part]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent import arguments
-from agent.llm.prompts import ASK_FOR_PERSON, Completion, Prompt, Proposal, Turn
+from agent.errors import ModelFailed
+from agent.llm.prompts import ASK_FOR_PERSON, FROM_MENU, Completion, Prompt, Proposal, Turn
 
 NOTHING = "do_nothing"
-FROM_MENU = "(Chosen from a list of actions.)"
 REMINDER_LENGTH = 500
 MARKUP = re.compile(
     r"""<[|｜]|</?(?:tool|function|invoke|param|arg)|\[TOOL|```|\{\s*["']?\w+["']?\s*:|\w\(\w+="""
@@ -17,17 +17,22 @@ MARKUP = re.compile(
 )
 
 
-def fault(prompt: Prompt, completion: Completion) -> str:
-    """Why the answer cannot be used, as an `error.type`, or nothing."""
+class Unusable(ModelFailed):
+    def __init__(self, fault: str) -> None:
+        advice = "score it with `evaluate`, or set LLM_MODEL to another"
+        super().__init__(f"the model gave no usable answer ({fault}); {advice}", fault)
+
+
+def check_words(prompt: Prompt, completion: Completion) -> None:
+    """For an answer with no whole call. Raises `Unusable` unless it is plain words."""
     if completion.finish_reason == "length":
-        return "cut_off"
-    if completion.calls:
-        return ""
+        raise Unusable("cut_off")
     if not completion.text.strip():
-        return "empty_response"
+        raise Unusable("empty_response")
     names = [n for tool in prompt.tools for n in (tool.name, *tool.schema.get("properties", ()))]
     leaks = any("_" in name and name in completion.text for name in names)
-    return "call_in_text" if leaks or MARKUP.search(completion.text) else ""
+    if leaks or MARKUP.search(completion.text):
+        raise Unusable("call_in_text")
 
 
 class Menu:
@@ -62,4 +67,4 @@ class Menu:
         calls = self._actions.get(str((arguments.loads(completion.text) or {}).get("action")))
         if calls is None:
             return None
-        return replace(completion, text=FROM_MENU if calls else "", calls=calls)
+        return replace(completion, text=FROM_MENU if calls else "", calls=calls, from_menu=True)

@@ -6,11 +6,9 @@ way to read `Retry-After` or to set `truncate`.
 
 from collections.abc import Iterator
 
-from django.conf import settings
 from ollama import ChatResponse
 
 from agent import arguments
-from agent.llm import trimming
 from agent.llm.prompts import Completion, Prompt, Proposal
 from agent.llm.remote import Body, Remote, answer, functions
 
@@ -22,16 +20,16 @@ class Ollama(Remote):
     def request(self, prompt: Prompt) -> Body:
         options = {
             "temperature": 0,
-            "num_predict": trimming.room_for_answer(settings.LLM_CONTEXT_TOKENS),
-            **settings.OLLAMA_OPTIONS,
-            "num_ctx": settings.LLM_CONTEXT_TOKENS,
+            "num_predict": self.answer_tokens,
+            **self.server.options,
+            "num_ctx": self.server.context_tokens,
         }
         return {
             "model": self.model,
             "messages": list(_messages(prompt)),
             **({"format": prompt.schema} if prompt.schema else {"tools": functions(prompt.tools)}),
             "stream": False,
-            "think": settings.OLLAMA_THINK,
+            "think": self.server.think,
             "truncate": False,  # Or it drops what overflows without a word.
             "options": options,
         }
@@ -52,13 +50,6 @@ class Ollama(Remote):
             input_tokens=response.prompt_eval_count,
             output_tokens=response.eval_count,
         )
-
-    def advice_for_missing_model(self) -> str:
-        return f"run `ollama pull {self.model}`, or set LLM_MODEL to a model that it has"
-
-    def headers(self) -> dict[str, str]:
-        key = settings.OLLAMA_API_KEY
-        return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def _messages(prompt: Prompt) -> Iterator[Body]:

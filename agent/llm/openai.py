@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 
-from django.conf import settings
 from pydantic import BaseModel, JsonValue
 
 from agent.llm.prompts import Completion, Exchange, Prompt, Proposal
@@ -46,7 +45,7 @@ class OpenAI(Remote):
 
     def request(self, prompt: Prompt) -> Body:
         # No temperature and no cap on tokens: reasoning models refuse the one and outrun the other.
-        body = {**settings.OPENAI_OPTIONS, "model": self.model, "messages": list(_messages(prompt))}
+        body = {**self.server.options, "model": self.model, "messages": list(_messages(prompt))}
         if not prompt.schema:
             return {**body, "tools": functions(prompt.tools)}
         schema = {"name": "choice", "strict": True, "schema": prompt.schema}
@@ -64,13 +63,6 @@ class OpenAI(Remote):
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
         )
-
-    def advice_for_missing_model(self) -> str:
-        return f"it has no model {self.model}; set LLM_MODEL to one that it has"
-
-    def headers(self) -> dict[str, str]:
-        key = settings.OPENAI_API_KEY
-        return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def _messages(prompt: Prompt) -> Iterator[Body]:

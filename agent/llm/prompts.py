@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from agent.llm.schemas import has_default, lean, parts_of
+
+# What a chat template adds around each part of a turn.
+TEMPLATE_BYTES = 40
+
 ResultStatus = Literal["ok", "error", "refused"]
 
 
@@ -20,12 +25,12 @@ class Tool:
     @cached_property
     def parameters(self) -> set[str]:
         """Every argument that the schema names, in any of its branches."""
-        return {name for part in _parts(self.schema) for name in part.get("properties", ())}
+        return {name for part in parts_of(self.schema) for name in part.get("properties", ())}
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
         properties = self.schema.get("properties", {})
-        return {name: s["default"] for name, s in properties.items() if _has_default(s)}
+        return {name: s["default"] for name, s in properties.items() if has_default(s)}
 
     def takes(self, name: str) -> bool:
         """The schema names it, or expressly leaves room for other names."""
@@ -37,44 +42,15 @@ class Tool:
         """As a model is shown it, without what only costs tokens."""
         required = self.schema.get("required", ())
         properties = {
-            name: _lean(schema, needs_null=name in required or name in self.defaults)
+            name: lean(schema, needs_null=name in required or name in self.defaults)
             for name, schema in self.schema.get("properties", {}).items()
         }
-        parameters = {**_lean(self.schema, needs_null=True), "properties": properties}
+        parameters = {**lean(self.schema, needs_null=True), "properties": properties}
         return {"name": self.name, "description": self.description, "parameters": parameters}
 
     @cached_property
     def size(self) -> int:
         return len(json.dumps(self.function))
-
-
-def _has_default(schema: object) -> bool:
-    return isinstance(schema, dict) and schema.get("default") is not None
-
-
-def _parts(root: dict[str, Any]) -> list[dict[str, Any]]:
-    """The schema, and those within it that describe the same object."""
-    parts = [root]
-    for part in parts:
-        inner = [part.get(key) for key in ("if", "then", "else")]
-        inner += [one for key in ("allOf", "anyOf", "oneOf") for one in part.get(key, ())]
-        inner += part.get("dependentSchemas", {}).values()
-        match str(part.get("$ref")).split("/"):
-            case ["#", section, name]:
-                inner.append(root.get(section, {}).get(name))
-        parts += [one for one in inner if isinstance(one, dict) and one not in parts]
-    return parts
-
-
-def _lean(schema: Any, needs_null: bool) -> Any:
-    """Ollama's templates cannot show a nullable type, so it goes where leaving it out will do."""
-    if not isinstance(schema, dict):
-        return schema
-    unused = {"title"} if _has_default(schema) else {"title", "default"}
-    options = [option for option in schema.get("anyOf", []) if option != {"type": "null"}]
-    if len(options) == 1 and isinstance(options[0], dict) and not needs_null:
-        schema, unused = {**options[0], **schema}, {*unused, "anyOf"}
-    return {key: value for key, value in schema.items() if key not in unused}
 
 
 ASK_FOR_PERSON = Tool(
@@ -83,6 +59,9 @@ ASK_FOR_PERSON = Tool(
     {"type": "object", "properties": {}},
 )
 """The runner's own tool, which every agent has."""
+
+FROM_MENU = "(Chosen from a list of actions.)"
+"""The text of a turn that a model picked from a menu. Later prompts show it so."""
 
 SET_ASIDE = "The traveller wrote something else instead of confirming."
 """The note on a card that was withdrawn for that reason."""
@@ -125,6 +104,13 @@ class Turn:
     text: str
     calls: Sequence[Exchange] = ()
 
+    @property
+    def size(self) -> int:
+        parts = [self.text]
+        for call in self.calls:
+            parts += [call.tool + json.dumps(call.arguments), call.result]
+        return sum(len(part.encode()) + TEMPLATE_BYTES for part in parts)
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -138,6 +124,12 @@ class Prompt:
     schema: dict[str, Any] | None = None
     """If given, the answer must be JSON of this shape, and no tools are offered."""
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        tools = sum(tool.size for tool in self.tools)
+        return len(self.instructions.encode()) + tools + sum(turn.size for turn in self.turns)
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -147,3 +139,5 @@ class Completion:
     finish_reason: str = "stop"
     input_tokens: int | None = None
     output_tokens: int | None = None
+    from_menu: bool = False
+    """The model's own answer was unusable, and it picked this from a list."""

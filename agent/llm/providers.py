@@ -1,22 +1,11 @@
-"""Whatever stands where the model does."""
+"""What answers a prompt: a model's server, or the agent's own planner."""
 
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from django.conf import settings
-
-from agent.llm.prompts import Completion, Prompt
-from agent.spec import AgentSpec
-
-
-class ModelFailed(Exception):
-    """Its text tells an operator what to do, and quotes nobody."""
-
-    def __init__(self, message: str, error_type: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.error_type = error_type
-        self.retry_after = retry_after
-        """The least wait before another try, or None if another would fail as well."""
+from agent.errors import ModelFailed
+from agent.llm import config
+from agent.llm.prompts import Completion, Prompt, Proposal
 
 
 class Provider(Protocol):
@@ -28,6 +17,19 @@ class Provider(Protocol):
         """Raises `ModelFailed`, or `TimeoutError` after `seconds`."""
 
 
+class Agent(Protocol):
+    """The part of an `AgentSpec` that this package needs."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def planner(self) -> Callable[[Prompt], Completion] | None: ...
+    @property
+    def choices(self) -> Callable[[Prompt], Sequence[Proposal]]: ...
+    @property
+    def owes_call(self) -> Callable[[Prompt, str], bool]: ...
+
+
 class Builtin:
     """The agent's own rule-based planner. It is not a language model."""
 
@@ -35,37 +37,35 @@ class Builtin:
     model = "planner"
     address: tuple[str, int] | None = None
 
-    def __init__(self, spec: AgentSpec) -> None:
-        self.spec = spec
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
 
     def complete(self, prompt: Prompt, seconds: float) -> Completion:
-        if not self.spec.planner:
+        if not self.agent.planner:
             advice = "set LLM_PROVIDER to ollama or openai"
-            raise ModelFailed(f"the agent {self.spec.name} needs a model; {advice}", "no_model")
-        return self.spec.planner(prompt)
+            raise ModelFailed(f"the agent {self.agent.name} needs a model; {advice}", "no_model")
+        return self.agent.planner(prompt)
 
 
-def choose(spec: AgentSpec) -> Provider:
-    return _named(settings.LLM_PROVIDER, settings.LLM_MODEL, spec)
+def choose(agent: Agent) -> Provider:
+    return _named(*config.first_choice(), agent)
 
 
-def fallbacks(spec: AgentSpec) -> list[Provider]:
-    name, model = settings.LLM_FALLBACK_PROVIDER, settings.LLM_FALLBACK_MODEL
-    if not name or (name == Builtin.name and not spec.planner):
-        return []
-    return [_named(name, model or settings.LLM_MODEL, spec)]
+def fallback(agent: Agent) -> Provider | None:
+    name, model = config.fallback()
+    if not name or (name == Builtin.name and not agent.planner):
+        return None
+    return _named(name, model, agent)
 
 
-def _named(name: str, model: str, spec: AgentSpec) -> Provider:
-    if name == Builtin.name:
-        return Builtin(spec)
-    url = settings.OLLAMA_BASE_URL if name == "ollama" else settings.OPENAI_BASE_URL
-    return _remote(name, url, model)
+def _named(name: str, model: str, agent: Agent) -> Provider:
+    """A client library is slow to import, so only the one in use is loaded."""
+    if name == "ollama":
+        from agent.llm.ollama import Ollama
 
+        return Ollama(config.ollama(), model)
+    if name == "openai":
+        from agent.llm.openai import OpenAI
 
-@cache
-def _remote(name: str, base_url: str, model: str) -> Provider:
-    from agent.llm.ollama import Ollama
-    from agent.llm.openai import OpenAI
-
-    return (Ollama if name == "ollama" else OpenAI)(base_url, model)
+        return OpenAI(config.openai(), model)
+    return Builtin(agent)

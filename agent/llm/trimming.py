@@ -1,18 +1,14 @@
 """Making a prompt fit its context, so that no server has to choose what to forget."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
 
+from agent.errors import ModelFailed
 from agent.llm.prompts import Prompt, Turn, shortened
-from agent.llm.providers import ModelFailed
 from approvals import policy
 
-# We have no tokenizer. Prose takes about four bytes a token, and times and ids take far fewer.
-BYTES_A_TOKEN = 2
-TEMPLATE_BYTES = 40
 # Results that must be cut get this share of the room, and each at least so many bytes.
 FACTS_SHARE = 0.75
 SHORTEST_RESULT = 300
@@ -26,19 +22,12 @@ class Worth(IntEnum):
     ESSENTIAL = 4
 
 
-def room_for_answer(tokens: int) -> int:
-    return tokens // 8
-
-
-def fit(prompt: Prompt, tokens: int) -> Prompt:
-    """Drops whole turns: the least worth first, and the oldest first among equals."""
-    fixed = len(prompt.instructions.encode()) + sum(tool.size for tool in prompt.tools)
-    room = (tokens - room_for_answer(tokens)) * BYTES_A_TOKEN - fixed
-    if sum(map(_size, prompt.turns)) <= room:
-        return prompt
+def fit(prompt: Prompt, size: int) -> Prompt:
+    """Drops whole turns until `size` bytes are left: the least worth first, then the oldest."""
+    room = size - replace(prompt, turns=()).size
     worths = _worths(prompt)
     turns = _with_results_cut(prompt.turns, worths, room)
-    excess = sum(map(_size, turns)) - room
+    excess = sum(turn.size for turn in turns) - room
     dropped = set()
     for worth, index in sorted((worth, index) for index, worth in enumerate(worths)):
         if excess <= 0:
@@ -47,18 +36,18 @@ def fit(prompt: Prompt, tokens: int) -> Prompt:
             cause = "the latest message and its facts do not fit; raise LLM_CONTEXT_TOKENS"
             raise ModelFailed(cause, "context_too_small")
         dropped.add(index)
-        excess -= _size(turns[index])
+        excess -= turns[index].size
     return replace(prompt, turns=[turn for i, turn in enumerate(turns) if i not in dropped])
 
 
 def _with_results_cut(turns: Sequence[Turn], worths: list[Worth], room: int) -> Sequence[Turn]:
     """If the latest facts cannot fit, cut the longest results, leaving some room for the talk."""
     facts = [turn for turn, worth in zip(turns, worths, strict=True) if worth >= Worth.LATEST_CALL]
-    if sum(map(_size, facts)) <= room:
+    if sum(turn.size for turn in facts) <= room:
         return turns
 
     def is_too_long(size: int) -> bool:
-        return sum(_size(_cut(turn, size)) for turn in facts) > room * FACTS_SHARE
+        return sum(_cut(turn, size).size for turn in facts) > room * FACTS_SHARE
 
     longest = max(bisect_left(range(max(room, 0)), True, key=is_too_long) - 1, SHORTEST_RESULT)
     return [_cut(turn, longest) for turn in turns]
@@ -66,13 +55,6 @@ def _with_results_cut(turns: Sequence[Turn], worths: list[Worth], room: int) -> 
 
 def _cut(turn: Turn, size: int) -> Turn:
     return replace(turn, calls=[replace(c, result=shortened(c.result, size)) for c in turn.calls])
-
-
-def _size(turn: Turn) -> int:
-    parts = [turn.text]
-    for call in turn.calls:
-        parts += [call.tool + json.dumps(call.arguments), call.result]
-    return sum(len(part.encode()) + TEMPLATE_BYTES for part in parts)
 
 
 def _worths(prompt: Prompt) -> list[Worth]:

@@ -18,8 +18,9 @@ from mcp.server.mcpserver import MCPServer
 from opentelemetry import context
 
 from agent import telemetry
+from agent.errors import Unreachable
 from agent.llm.prompts import Tool
-from agent.spec import ToolServer
+from agent.mcp.servers import ToolServer
 from approvals.background import portal
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,6 @@ OPENING_SECONDS = 30
 PAGES = 200
 
 _connections: dict[ToolServer, "Connection"] = {}
-
-
-class Unreachable(Exception):
-    """Nothing was sent. Its text tells an operator where to look."""
 
 
 class Connection:

@@ -92,7 +92,7 @@ def test_retries_are_bounded_and_end_with_a_person(server, say):
 
 def test_retry_after_is_honoured_unless_the_run_cannot_wait_so_long(server, say, monkeypatch):
     waits = []
-    monkeypatch.setattr("agent.waits.sleep", waits.append)
+    monkeypatch.setattr("agent.llm.interruptible.sleep", waits.append)
     in_a_minute = format_datetime(timezone.now() + timedelta(seconds=61), usegmt=True)
     server.will(*(Fails(429, headers={"Retry-After": after}) for after in ("7", in_a_minute)))
     assert say("Hello")["state"] == "completed"
