@@ -7,36 +7,63 @@ import subprocess
 import sys
 import tempfile
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 
 import django
 
 from benchmarks.rig import scratch_database
 
-PARTS = ["gated", "live", "parked", "pages", "travel", "start"]
-ALSO_ON_SQLITE = ["pages", "travel"]
+POSTGRESQL, BOTH = ["postgresql"], ["sqlite", "postgresql"]
+PARTS = {
+    "rush": BOTH,
+    "gated": POSTGRESQL,
+    "live": POSTGRESQL,
+    "parked": POSTGRESQL,
+    "pages": BOTH,
+    "travel": BOTH,
+    "start": POSTGRESQL,
+}
 
 
-def run(part):
+def run(part, database, **options):
+    """A part's `measure()` yields its rows, and gets those options that it names."""
+    if database == "sqlite":
+        os.environ["TEST_DATABASE_URL"] = ""
+    elif not os.environ.get("TEST_DATABASE_URL"):
+        sys.exit("This needs PostgreSQL. Use `make bench`, or set TEST_DATABASE_URL.")
     with tempfile.TemporaryDirectory() as folder, scratch_database(Path(folder)):
         django.setup()
         import_module("rebooking.management.base").migrate()
-        for row in import_module(f"benchmarks.{part}").measure():
+        measure = import_module(f"benchmarks.{part}").measure
+        wanted = {name: on for name, on in options.items() if name in signature(measure).parameters}
+        for row in measure(**wanted):
             print("|", " | ".join(row), "|", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=PARTS, help="Only this one.")
-    if part := parser.parse_args().part:
-        return run(part)
+    parser.add_argument("--database", choices=BOTH, help="Only on this one.")
+    parser.add_argument("--quick", action="store_true", help="A shorter gated part.")
+    parser.add_argument("--ours", action="store_true", help="The gated part with no peers.")
+    given = parser.parse_args()
+    jobs = [
+        (part, database)
+        for part, databases in PARTS.items()
+        for database in databases
+        if given.part in (None, part) and given.database in (None, database)
+    ]
+    if not jobs:
+        parser.error(f"{given.part} does not run on {given.database}")
+    if given.part and given.database:
+        return run(**vars(given))
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
-    print("| Work | Measured | Target |\n| --- | --- | --- |", flush=True)
-    for part in PARTS:
-        command = [sys.executable, "-m", "benchmarks", part]
+    print("| Work | Measured |\n| --- | --- |", flush=True)
+    flags = ["--quick"] * given.quick + ["--ours"] * given.ours
+    for part, database in jobs:  # Django is set up once in a process, so each needs its own.
+        command = [sys.executable, "-m", "benchmarks", part, "--database", database, *flags]
         subprocess.run(command, check=True)
-        if part in ALSO_ON_SQLITE:
-            subprocess.run(command, check=True, env={**os.environ, "TEST_DATABASE_URL": ""})
     return None
 
 

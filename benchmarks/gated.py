@@ -1,7 +1,5 @@
 """One gated run (message, park, approve, purchase, reply) on PostgreSQL, beside the peers."""
 
-import os
-import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +9,7 @@ from itertools import cycle
 from statistics import median
 
 from django.db import connection
+from django.template.defaultfilters import pluralize
 
 from benchmarks.rig import ROOT, Http, Rig, cpu_seconds, p95
 from rebooking.demo import records
@@ -19,8 +18,7 @@ from tests.support.api import Api
 
 AT_ONCE = 16
 PEERS_PYTHON = ROOT / ".tools/peers/bin/python"
-OURS, LANGGRAPH = "agent-rebooking", "LangGraph"
-OURS_PINNED = f"{OURS}, kept on one core"
+OURS = "agent-rebooking"
 UNTRACED = f"{OURS}, with no telemetry"
 
 
@@ -29,7 +27,7 @@ class Contender:
     name: str
     process: object
     prefix: str = ""
-    rival: str = OURS
+    """Which of a peer's recipes. We have only one."""
 
 
 def one(sql, *parameters):
@@ -105,9 +103,12 @@ class Track:
         )
         return {"rate": runs / seconds, **{name: used[name] / runs for name in METERS}}
 
-    def meters(self, contender):
+    def counts(self):
         with closing(Http(self.stand_ins.port)) as http:
-            found = Counter(http.json("GET", "/counts"))
+            return Counter(http.json("GET", "/counts"))
+
+    def meters(self, contender):
+        found = self.counts()
         found["charges"] = Change.objects.count() + one("SELECT count(*) FROM peer_charges")
         found["statements"] = one(
             "SELECT sum(calls)::int FROM pg_stat_statements WHERE query !~ '^(BEGIN|COMMIT)'"
@@ -121,33 +122,32 @@ class Track:
 METERS = ["cpu", "database cpu", "model calls", "statements", "commits"]
 
 
-def pinned(process):
-    core = str(min(os.sched_getaffinity(0)))
-    taskset = ["taskset", "--all-tasks", "--cpu-list", "--pid", core, str(process.pid)]
-    subprocess.run(taskset, check=True, stdout=subprocess.DEVNULL)
-    return process
+def ours_only(rig, track):
+    untraced = {name: value for name, value in track.environment.items() if "OTEL" not in name}
+    return [
+        Contender(OURS, rig.product(**track.environment)),
+        Contender(UNTRACED, rig.product(**untraced)),
+    ]
 
 
-def side_by_side(rig, track, laps, runs):
+def peers(rig, track):
+    langgraph, framework = (
+        rig.uvicorn(f"benchmarks.peers.{name}:app", PEERS_PYTHON, **track.environment)
+        for name in ("with_langgraph", "with_agent_framework")
+    )
+    return [
+        Contender("LangGraph", langgraph, "/plain"),
+        Contender("Agent Framework", framework, "/plain"),
+        Contender("LangGraph, `exit` durability", langgraph, "/exit"),
+        Contender("LangGraph, equal model calls", langgraph, "/shortcut"),
+        Contender("LangGraph, equal model calls, `exit`", langgraph, "/shortcut-exit"),
+        Contender("Agent Framework, equal model calls", framework, "/shortcut"),
+    ]
+
+
+def side_by_side(track, contenders, laps, runs):
     for extension in ("pg_stat_statements", "pg_walinspect"):
         one(f"CREATE EXTENSION IF NOT EXISTS {extension}")
-    langgraph, another, framework = (
-        rig.uvicorn(f"benchmarks.peers.{name}:app", PEERS_PYTHON, **track.environment)
-        for name in ("with_langgraph", "with_langgraph", "with_agent_framework")
-    )
-    untraced = {name: value for name, value in track.environment.items() if "OTEL" not in name}
-    contenders = [
-        Contender(OURS, rig.product(**track.environment)),
-        Contender(LANGGRAPH, langgraph, "/plain"),
-        Contender("LangGraph, `exit` durability", langgraph, "/exit"),
-        Contender("LangGraph, equal model calls", langgraph, "/briefed"),
-        Contender("LangGraph, equal model calls, `exit`", langgraph, "/briefed-exit"),
-        Contender("Agent Framework", framework, "/plain"),
-        Contender("Agent Framework, equal model calls", framework, "/briefed"),
-        Contender(UNTRACED, rig.product(**untraced), rival=UNTRACED),
-        Contender(OURS_PINNED, pinned(rig.product(**track.environment)), rival=OURS_PINNED),
-        Contender("LangGraph, kept on one core", pinned(another), "/plain", OURS_PINNED),
-    ]
     results = defaultdict(list)
     for number in range(laps + 1):
         for contender in contenders:
@@ -158,22 +158,23 @@ def side_by_side(rig, track, laps, runs):
 
     for contender in contenders:
         name, timed = contender.name, results[contender.name]
-        ours = median(lap["rate"] for lap in results[contender.rival])
+        ours = median(lap["rate"] for lap in results[OURS])
         rates = sorted(lap["rate"] for lap in timed)
         each = {meter: median(lap[meter] for lap in timed) for meter in METERS}
-        ratio = "" if name == contender.rival else f"; we are at **{ours / median(rates):.2f}x**"
+        ratio = f"; we are at **{ours / median(rates):.2f}x**" if contender.prefix else ""
+        calls = round(each["model calls"])
         yield (
             f"Gated run, {AT_ONCE} at once: {name}",
             f"{median(rates):.1f} runs/s ({rates[0]:.1f} to {rates[-1]:.1f}){ratio}. Each: "
-            f"{each['cpu']:.0f} ms CPU + {each['database cpu']:.0f} in PostgreSQL, "
-            f"{each['model calls']:.0f} model calls, {each['statements']:.0f} statements, "
+            f"{each['cpu']:.1f} ms CPU + {each['database cpu']:.1f} in PostgreSQL, "
+            f"{calls} model call{pluralize(calls)}, {each['statements']:.0f} statements, "
             f"{each['commits']:.1f} commits",
-            "2x" if name == LANGGRAPH else "8 commits" if name == OURS else "",
         )
 
 
-def slow_model(rig, track, seconds=60, a_second=10):
+def slow_model(rig, track, seconds, a_second=10):
     server = rig.product(**{**track.environment, "LLM_MODEL": "slow"})
+    before = track.counts()
     start = time.perf_counter() + 0.5
 
     def traveller(number, ref):
@@ -182,20 +183,25 @@ def slow_model(rig, track, seconds=60, a_second=10):
         time.sleep(max(0, due - time.perf_counter()))
         with closing(Http(server.port, Prefer="wait=60")) as http:
             track.gated_run(http, ref)
-        return (time.perf_counter() - due - 2) * 1000
+        return time.perf_counter() - due
 
     with ThreadPoolExecutor(100) as pool:
-        shares = list(pool.map(traveller, range(seconds * a_second), track.refs))
+        times = list(pool.map(traveller, range(seconds * a_second), track.refs))
+    calls, rest = divmod((track.counts() - before)["model calls"], len(times))
+    assert not rest, "The runs made different numbers of model calls."
+    shares = [(took - calls) * 1000 for took in times]  # Each call took the model one second.
     yield (
         f"Our share of a run, with a 1 s model and {a_second} new runs a second for {seconds} s",
         f"p95 {p95(shares):.0f} ms, and {p95(shares[-10 * a_second :]):.0f} ms in the last 10 s",
-        "200 ms",
     )
 
 
-def measure(laps=5, runs=160):
+def measure(quick=False, ours=False):
+    laps, runs, seconds = (3, 112, 15) if quick else (5, 160, 60)
     with Rig() as rig:
-        track = Track(rig, 10 * (laps * runs + 2 * AT_ONCE) + 600)
+        track = Track(rig, 8 * (laps * runs + 2 * AT_ONCE) + 10 * seconds)
         with Rig() as racers:
-            yield from side_by_side(racers, track, laps, runs)
-        yield from slow_model(rig, track)
+            contenders = ours_only(racers, track) + ([] if ours else peers(racers, track))
+            yield from side_by_side(track, contenders, laps, runs)
+        if not ours:
+            yield from slow_model(rig, track, seconds)

@@ -27,7 +27,6 @@ def to_the_traveller(http, port, client, refs):
     yield (
         "A decision, from sending it to the traveller's open page",
         f"p95 {p95(decided):.0f} ms, and {p95(booked):.0f} ms until the page has the new flight",
-        "100 ms",
     )
 
 
@@ -48,7 +47,6 @@ def to_the_desks(rig, http, server, client, refs):
     yield (
         f"A new request, from parking to its row on {DESKS} open desks",
         f"p95 {p95(delays):.0f} ms, at {cpu:.1f} ms CPU a desk",
-        "250 ms",
     )
 
 

@@ -26,7 +26,7 @@ from rebooking.travel.models import Booking, Change, Flight
 from tests.support.api import Api
 
 LOG = "/admin/approvals/auditentry/"
-TARGETS = {"Queue": 50, "Decision page": 50, "Audit search": 50, "Insights": 200}
+MAIN_PAGES = ["Queue", "Decision page", "Audit search", "Insights"]
 ROUNDS = 8
 ID = re.compile(r"[0-9a-f-]{36}|R[0-9A-F]{6}")
 
@@ -133,7 +133,7 @@ class Tour:
             self.call(self.reviewer, "GET", "/desk/several/?" + form(id=list(chosen)))
 
     def main_pages(self):
-        """Yields each way to ask for the pages that have a target."""
+        """Yields each way to ask for the main pages."""
         for query in ("", "?view=mine", "?view=decided", "?tool=rebook", "?q=nguy", "?q=nobody"):
             yield "Queue", self.reviewer, f"/desk/{query}"
         for _ in range(3):
@@ -194,12 +194,12 @@ def everything_else(tour, label):
     found = sorted(((median(times), way) for way, times in tour.times.items()), reverse=True)
     slowest = ", ".join(f"`{way[:40]}` {seconds * 1000:.0f} ms" for seconds, way in found[:4])
     middle = median(seconds for seconds, _ in found) * 1000
-    return f"{len(found)} other pages and calls, {label}", f"Median {middle:.0f} ms; {slowest}", ""
+    return f"{len(found)} other pages and calls, {label}", f"Median {middle:.0f} ms; {slowest}"
 
 
 def command_row(label):
     found = sorted(commands(), reverse=True)
-    return f"Commands, {label}", ", ".join(f"`{name}` {s:.1f} s" for s, name in found), ""
+    return f"Commands, {label}", ", ".join(f"`{name}` {s:.1f} s" for s, name in found)
 
 
 def measure(pending=10_000, decided=30_000, entries=1_000_000):
@@ -229,12 +229,11 @@ def measure(pending=10_000, decided=30_000, entries=1_000_000):
         server = rig.product(APPROVAL_LIMIT=1, APPROVAL_TIMEOUT_SECONDS=3600)
         tour = Tour(rig.enter_context(closing(Http(server.port))))
         ways, queries = tour.time_main_pages(30)
-        for name, target in TARGETS.items():
+        for name in MAIN_PAGES:
             (plain, _), (worst, way) = ways[name][0], max(ways[name])
             yield (
                 f"{name}, {database}, {pending:,} pending and {entries:,} audit entries",
                 f"p95 {plain:.0f} ms; slowest of {len(ways[name])} ways {worst:.0f} ms (`{way}`); "
                 f"{queries[name]} queries, and {few_queries[name]} with little data",
-                f"{target} ms",
             )
         yield everything_else(tour, f"{database}, much data")

@@ -45,7 +45,6 @@ def measure(runs=10_000):
             f"{runs:,} more parked runs, after {WARM_UP} that fill the pools",
             f"Threads {before[0]} to {after[0]}, connections {before[1]} to {after[1]}, "
             f"memory {after[2] - before[2]:+.1f} MB",
-            "No growth; 20 MB",
         )
 
         began, cpu = time.perf_counter(), cpu_seconds(server.pid)
@@ -60,5 +59,4 @@ def measure(runs=10_000):
     yield (
         f"All {len(refs):,} expired, each with its traveller answered and a case opened",
         f"{seconds:.0f} s, at {cpu * 1000 / len(refs):.1f} ms CPU each",
-        "120 s",
     )

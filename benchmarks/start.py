@@ -25,5 +25,4 @@ def measure():
     yield (
         "`make demo` once installed, to its first page",
         f"{median(first):.1f} s with no database yet, {median(again):.1f} s after that",
-        "5 s",
     )

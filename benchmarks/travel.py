@@ -52,16 +52,15 @@ def measure(total=300_000):
         return time_import("flights", network.FLIGHTS, network.flights(A_DAY, seed), rows)
 
     database = connection.display_name
-    target = "60 s, 500 MB" + ", 5 s" * (connection.vendor == "sqlite")
-    yield f"Import {total // 10:,} flights, {database}", flights(total // 10, 1), ""
+    yield f"Import {total // 10:,} flights, {database}", flights(total // 10, 1)
     with connection.cursor() as cursor:
         cursor.execute(f"DELETE FROM {Flight._meta.db_table}")
-    yield f"Import {total:,} flights, {database}", flights(total, 2), target
-    yield "The same, with every row changed", flights(total, 1), target
+    yield f"Import {total:,} flights, {database}", flights(total, 2)
+    yield "The same, with every row changed", flights(total, 1)
 
     rows = network.bookings(total, list(islice(network.flights(A_DAY), A_DAY)))
     took = time_import("bookings", network.BOOKINGS, rows, total)
-    yield f"Import {total:,} bookings, {database}", took, ""
+    yield f"Import {total:,} bookings, {database}", took
     refs = list(Booking.objects.order_by("pk").values_list("pk", flat=True)[:500])
     searches = ", ".join(time_searches(refs, order) for order in ("earliest", "cheapest"))
-    yield f"Search {total:,} flights for {len(refs)} bookings, {database}", searches, "20 ms"
+    yield f"Search {total:,} flights for {len(refs)} bookings, {database}", searches

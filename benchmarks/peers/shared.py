@@ -89,7 +89,7 @@ class Decision(BaseModel):
 
 
 def serve(set_up, start, resume):
-    """`/briefed` paths do the two reads first, as we do, and so make as few model calls."""
+    """`/shortcut` paths make one model call, as we do: reads come first, and no words after."""
 
     @asynccontextmanager
     async def lifespan(app):
@@ -108,7 +108,7 @@ def serve(set_up, start, resume):
     @app.post("/{mode}/runs", status_code=202)
     async def start_run(mode: str, body: NewRun):
         text, run_id = f"{body.message} My booking is {body.bookingRef}.", str(uuid4())
-        if "briefed" in mode:
+        if "shortcut" in mode:
             text += await lookup_booking(body.bookingRef) + await search_alternatives(
                 body.bookingRef
             )

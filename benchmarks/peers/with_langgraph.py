@@ -4,6 +4,7 @@ from functools import cache
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.types import Command
@@ -15,10 +16,12 @@ LangChainInstrumentor().instrument()
 
 
 @cache
-def agent():
+def agent(shortcut=False):
+    """With `return_direct`, a tool's result ends the run with no closing model call."""
+    rebook = tool(shared.rebook, return_direct=shortcut)
     return create_agent(
         ChatOpenAI(**shared.MODEL),
-        [shared.lookup_booking, shared.search_alternatives, shared.rebook],
+        [shared.lookup_booking, shared.search_alternatives, rebook],
         system_prompt=shared.INSTRUCTIONS,
         middleware=[HumanInTheLoopMiddleware({"rebook": True})],
         checkpointer=AsyncPostgresSaver(shared.pool),
@@ -31,7 +34,8 @@ async def set_up():
 
 async def invoke(given, run_id, mode):
     config = {"configurable": {"thread_id": run_id}}
-    return await agent().ainvoke(given, config, durability="exit" if "exit" in mode else None)
+    durability = "exit" if "exit" in mode else None
+    return await agent("shortcut" in mode).ainvoke(given, config, durability=durability)
 
 
 async def start(run_id, text, mode):
