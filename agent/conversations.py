@@ -1,21 +1,22 @@
 """Opening a conversation with any of this site's agents, and who may read one."""
 
+from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 
-from agent import runs, spec
+from agent import registry, runs
 from agent.models import Conversation, Run
-from approvals import statements
 from approvals.actors import STAFF, Actor
 from approvals.errors import Conflict, Invalid
-from rebooking.travel import AGENT, names
-from rebooking.travel.models import Booking
 
 
-def new(agent: str, client: Actor) -> Conversation:
-    """Unsaved until its first message is sent."""
-    client.require_agent(agent)
-    if agent not in spec.names():
-        raise Invalid(f"There is no such agent. There are: {', '.join(spec.names())}.")
+def new(agent: str | None, client: Actor) -> Conversation:
+    """Unsaved until its first message is sent. By default it is with the packaged agent."""
+    if agent := agent or next(iter(settings.AGENTS), ""):
+        client.require_agent(agent)
+    if agent not in registry.names():
+        known = ", ".join(registry.names()) or "none, as AGENTS_FILE declares none"
+        fault = "There is no such agent" if agent else "Name an agent"
+        raise Invalid(f"{fault}. There are: {known}.")
     return Conversation(agent=agent, client_id=client.user_id)
 
 
@@ -48,15 +49,9 @@ def check_agent(conversation: Conversation, agent: str | None) -> None:
 
 
 def subject_for(conversation: Conversation, given: str) -> str:
-    """`given` as the conversation's agent spells it. A booking must exist."""
-    if conversation.agent != AGENT:
-        return given.strip()
-    ref = names.reference(given)
-    if ref and not conversation.subject and not _bookings(ref):
-        raise Booking.DoesNotExist
-    return ref
-
-
-@statements.query
-def _bookings(ref: str) -> QuerySet[Booking]:
-    return Booking.objects.filter(pk=ref)
+    """`given` as the conversation's agent spells it. Its records must have it."""
+    subjects = registry.get(conversation.agent).subjects
+    subject = subjects.canonical(given)
+    if subject and not conversation.subject:
+        subjects.check_exists(subject)
+    return subject

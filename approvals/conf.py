@@ -1,6 +1,6 @@
 """The Django settings that this app reads, each with the value that it has when left unset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,15 @@ class Settings:
     APPROVAL_TIMEOUT_SECONDS: float = 600
 
     SITE_URL: str = ""
+    MAILERS: Mapping[str, Any] = {}
     NOTIFY: Sequence[tuple[str, str]] = ()
     NOTIFY_MERGE_SECONDS: float = 30
     ESCALATE_TO: Sequence[str] = ()
     ESCALATE_AFTER_SHARE: float = 0.5
+
+    API_TITLE: str = "approvals"
+    SUBJECT_FIELDS: Mapping[str, str] = {}
+    """By agent, a field of the API that gives its subject under a name of its own."""
 
     TELEMETRY_PREFIX: str = "base14"
     TRACE_URL: str = ""

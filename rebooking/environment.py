@@ -42,6 +42,7 @@ ProviderName = Literal["builtin", "ollama", "openai"]
 class Environment(BaseSettings):
     model_config = SettingsConfigDict(env_file=".env", env_ignore_empty=True, extra="ignore")
 
+    TRAVEL: bool = True
     DATA_DIR: Path = Path("var")
     DATABASE_URL: PostgresDsn | None = None
     DATABASE_POOL_SIZE: int = Field(10, ge=2)
@@ -76,7 +77,7 @@ class Environment(BaseSettings):
     APPROVAL_TIMEOUT_SECONDS: Seconds = 600
     RUN_TIMEOUT_SECONDS: Seconds = 300
     LEASE_SECONDS: Seconds = 15
-    POLICY_FILE: FilePath = Path(__file__).with_name("policy.toml")
+    POLICY_FILE: FilePath | None = None
     AGENTS_FILE: FilePath | None = None
 
     MIN_CONNECTION_MINUTES: Minutes = 45

@@ -27,7 +27,6 @@ POLICY_FILE = env.POLICY_FILE
 
 # Agents and models
 
-AGENTS = {"rebooking": "rebooking.assistant.spec.SPEC"}
 AGENTS_FILE = env.AGENTS_FILE
 CREDENTIALS = environment.others() if AGENTS_FILE else {}
 RUN_TIMEOUT_SECONDS = env.RUN_TIMEOUT_SECONDS
@@ -161,6 +160,7 @@ USE_I18N = False
 
 INSTALLED_APPS = [
     "rebooking",
+    "approvals",
     "approvals.admin.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -169,14 +169,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_htmx",
-    "approvals",
     "agent",
     "rebooking.telemetry",
-    "rebooking.travel",
     "approvals.desk.live",
-    "rebooking.chat",
-    "approvals.desk",
-    "approvals.notifications",
+    "rebooking.upgrades.desk",
+    "rebooking.upgrades.notifications",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -211,6 +208,21 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 
+# Plug-ins
+
+API_TITLE = "agent-rebooking"
+API_ROUTERS = ["agent.api.runs.router", "agent.api.responses.router"]
+AGENTS: dict[str, str] = {}
+ERASERS: dict[str, str] = {}
+SUBJECT_FIELDS: dict[str, str] = {}
+if TRAVEL := env.TRAVEL:
+    INSTALLED_APPS += ["rebooking.travel", "rebooking.chat"]
+    API_ROUTERS += ["rebooking.travel.api.bookings.router", "rebooking.travel.api.changes.router"]
+    AGENTS["rebooking"] = "rebooking.assistant.spec.SPEC"
+    POLICY_FILE = POLICY_FILE or Path(__file__).with_name("policy.toml")
+    ERASERS["rebooking"] = "rebooking.travel.erasure.TripEraser"
+    SUBJECT_FIELDS["rebooking"] = "booking_ref"
+
 # The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 PACKAGE_DIR = Path(__file__).parent
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
@@ -230,7 +242,3 @@ TEMPLATES = [
         },
     }
 ]
-
-MIGRATION_MODULES = {
-    name: f"rebooking.upgrades.{name}.migrations" for name in ("desk", "notifications")
-}

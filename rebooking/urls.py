@@ -1,20 +1,28 @@
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 from approvals.people.passwords import ChangePassword
 from rebooking.serving.api import api
 from rebooking.travel.views import download_changes
 
 urlpatterns = [
-    path("", include("rebooking.chat.urls")),
     path("", api.urls),
     path("accounts/login/", LoginView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("accounts/password/", ChangePassword.as_view(), name="password_change"),
-    path("desk/changes.csv", download_changes, name="download-changes"),
     path("desk/", include("approvals.desk.urls")),
     path("admin/", admin.site.urls),
 ]
+if settings.TRAVEL:
+    urlpatterns += [
+        path("", include("rebooking.chat.urls")),
+        path("desk/changes.csv", download_changes, name="download-changes"),
+    ]
+else:
+    urlpatterns += [path("", RedirectView.as_view(pattern_name="desk:queue"))]
+
 handler404 = "rebooking.serving.errors.not_found"
 handler500 = "rebooking.serving.errors.server_error"

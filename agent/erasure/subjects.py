@@ -14,10 +14,8 @@ from agent.erasure import conversations
 from agent.models import Conversation
 from approvals import audit, erasure
 from approvals.actors import Actor
-from approvals.desk.models import Case
 from approvals.errors import Conflict, Invalid
-from approvals.models import AuditDetail, Budget
-from approvals.notifications.models import Delivery
+from approvals.models import AuditDetail, Budget, Case, Delivery
 
 # Small, so that a decision never waits long for the lock.
 BATCH = 100
@@ -131,7 +129,7 @@ class Eraser:
 
     def _erase_requests(self, subjects: Collection[str], budgets: list[Budget]) -> None:
         erasure.erase_words(self.agent, subjects, budgets)
-        Delivery.objects.filter(approval__budget__in=budgets).delete()
+        Delivery.objects.filter(agent=self.agent, subject__in=subjects).delete()
         Case.objects.filter(agent=self.agent, subject__in=subjects).delete()
 
     @transaction.atomic

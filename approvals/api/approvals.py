@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -8,12 +9,10 @@ from django.http import HttpResponse
 from ninja import Query, Router, Status
 from pydantic import Field, StrictBool
 
-from agent import edits, runs
-from agent.models import Run, State
-from approvals import allowances, decisions
+from approvals import allowances, decisions, presenters
 from approvals.actors import DECIDERS
-from approvals.api.base import In, Out, Plain, Request, patience, row_id
-from approvals.api.shapes import ApprovalOut, RunOut, run_shown, shown
+from approvals.api.base import In, Out, Plain, Request, row_id
+from approvals.api.shapes import ApprovalOut, RunOut, shown
 from approvals.errors import Invalid
 from approvals.models import Approval, Kind, Outcome, Role
 
@@ -68,6 +67,22 @@ class Filters(In):
     after: Annotated[UUID | None, Field(description="Set by the `Link` header.")] = None
 
 
+class Runs:
+    """What these calls ask about runs. An app that runs agents puts its own in `runs`."""
+
+    def ids_in(self, conversation_id: UUID) -> Iterable[UUID]:
+        return ()
+
+    def wait(
+        self, run_id: UUID, request: Request, answer: Callable[[RunOut | None], Decided]
+    ) -> Decided:
+        """`answer(run)` once it parks or ends, or `answer(None)` when the time is up."""
+        return answer(None)
+
+
+runs = Runs()
+
+
 @router.get("/approvals", response=list[ApprovalOut])
 def list_approvals(
     request: Request, response: HttpResponse, filters: Query[Filters]
@@ -81,8 +96,7 @@ def list_approvals(
     if filters.run_id:
         found = found.filter(run_id=filters.run_id)
     if filters.conversation_id:
-        theirs = Run.objects.filter(conversation=filters.conversation_id)
-        found = found.filter(run_id__in=theirs.values("pk"))
+        found = found.filter(run_id__in=runs.ids_in(filters.conversation_id))
 
     # What the gate allowed by itself has no deadline.
     is_pending = filters.outcome == Outcome.PENDING
@@ -118,23 +132,29 @@ def decide(request: Request, approvalId: str, body: Decision) -> Decided:
     """
     answer = partial(decisions.approve, final=body.final) if body.approved else decisions.reject
     approval = answer(_to_decide(request, approvalId), actor=request.auth, note=body.note or "")
-    run = runs.AT_REST.wait(approval.run_id, patience(request)) if approval.run_id else None
-    return Decided(
-        approval_id=approval.pk,
-        run_id=approval.run_id,
-        approved=body.approved,
-        outcome=approval.outcome,
-        # A run that fails withdraws its requests, so at the moment of a decision it has not.
-        run_failed=bool(run and run.state == State.FAILED),
-        run=run and run_shown(run, request.auth),
-    )
+
+    def decided(run: RunOut | None) -> Decided:
+        return Decided(
+            approval_id=approval.pk,
+            run_id=approval.run_id,
+            approved=body.approved,
+            outcome=approval.outcome,
+            # A run that fails withdraws its requests, so at the moment of a decision it has not.
+            run_failed=bool(run and run.state == "failed"),
+            run=run,
+        )
+
+    return runs.wait(approval.run_id, request, decided) if approval.run_id else decided(None)
 
 
 @router.post("/approvals/{approvalId}/edit", response={201: ApprovalOut})
 def edit(request: Request, approvalId: str, body: Edit) -> Status[ApprovalOut]:
     """Closes the request as `modified`. The new one needs its own decision."""
     approval_id = _to_decide(request, approvalId)
-    new = edits.edit(approval_id, body.arguments, actor=request.auth, note=body.note or "")
+    approval = Approval.objects.get(pk=approval_id)
+    request.auth.check_may_decide(approval)
+    presenter = presenters.of(approval.agent)
+    new = presenter.edit(approval, body.arguments, request.auth, body.note or "")
     return Status(201, shown(new))
 
 
@@ -155,7 +175,7 @@ def settle(request: Request, approvalId: str, body: Settlement) -> ApprovalOut:
 
 @router.post("/approvals/{approvalId}/withdraw", response=ApprovalOut)
 def withdraw(request: Request, approvalId: str) -> ApprovalOut:
-    """For the client that started the run, on its traveller's behalf."""
+    """For the client that started the run, on behalf of the person that it serves."""
     request.auth.require(Role.CLIENT)
     own = Approval.objects.filter(request.auth.reached(), requested_by=request.auth.user_id)
     return shown(

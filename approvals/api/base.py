@@ -11,11 +11,10 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer
 from pydantic.alias_generators import to_camel
 
-from agent import arguments
 from approvals.actors import Actor
 from approvals.money import Amount
 from approvals.people import accounts
-from approvals.validation import DEPTH, is_too_deep, storable
+from approvals.validation import DEPTH, JSON_LENGTH, is_too_deep, json_object, storable
 
 
 class Request(HttpRequest):
@@ -45,8 +44,8 @@ def _is_text(value: str) -> str:
 def _is_plain(value: dict[str, Any]) -> dict[str, Any]:
     if is_too_deep(value):
         raise ValueError(f"may be nested {DEPTH} levels deep at most")
-    if arguments.loads(json.dumps(value, ensure_ascii=False)) is None:
-        raise ValueError(f"must be plain JSON of {arguments.LENGTH} characters at most")
+    if json_object(json.dumps(value, ensure_ascii=False)) is None:
+        raise ValueError(f"must be plain JSON of {JSON_LENGTH} characters at most")
     return value
 
 

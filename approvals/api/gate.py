@@ -69,13 +69,13 @@ def ask(
     """The `outcome` is `auto` or `pending`. With `Prefer: wait=SECONDS`, it waits for a person."""
     approval = programs.ask(body.tool, body.arguments, _quote(body), actor=request.auth, key=key)
     response["Location"] = f"/gate/requests/{approval.call_id}"
-    return Status(201, _shown(_answered(request, approval)))
+    return Status(201, _answered(request, approval))
 
 
 @router.get("/gate/requests/{requestId}", response=GateRequest)
 def get_request(request: Request, requestId: str) -> GateRequest:
     """With `Prefer: wait=SECONDS`, it waits that long for a pending request to be answered."""
-    return _shown(_answered(request, programs.find(_id(requestId), actor=request.auth)))
+    return _answered(request, programs.find(_id(requestId), actor=request.auth))
 
 
 @router.post("/gate/requests/{requestId}/claim", response=GateRequest)
@@ -106,11 +106,12 @@ def _quote(body: Call) -> Quote:
     return Quote(**{**dict(body.quote), "subject": body.subject, "currency": currency})
 
 
-def _answered(request: Request, approval: Approval) -> Approval:
+def _answered(request: Request, approval: Approval) -> GateRequest:
     if not (approval.is_pending and (seconds := patience(request))):
-        return approval
-    programs.ANSWERED.wait(approval.pk, seconds)
-    return programs.find(approval.call_id, actor=request.auth)
+        return _shown(approval)
+    return programs.ANSWERED.answer(
+        approval.pk, seconds, lambda _: _shown(programs.find(approval.call_id, actor=request.auth))
+    )
 
 
 def _shown(approval: Approval) -> GateRequest:

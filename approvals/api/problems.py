@@ -12,6 +12,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from approvals.background import health
 from approvals.errors import Conflict, Forbidden, Invalid, TooMany
+from approvals.validation import missing_noun
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> HttpResponse:
@@ -43,7 +44,7 @@ def _too_many(request: HttpRequest, error: TooMany) -> HttpResponse:
 
 
 def _missing(request: HttpRequest, error: Exception) -> HttpResponse:
-    return problem(404, f"There is no such {type(error).__qualname__.split('.')[0].lower()}.")
+    return problem(404, f"There is no such {missing_noun(error)}.")
 
 
 def _unauthenticated(request: HttpRequest, error: Exception) -> HttpResponse:

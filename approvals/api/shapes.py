@@ -4,19 +4,19 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from pydantic import create_model
 
-from agent import runs
-from agent.models import Run, ToolCall
-from approvals import statements
-from approvals.actors import STAFF, Actor
 from approvals.api.base import Number, Out
+from approvals.conf import settings
 from approvals.models import Approval
-from approvals.models.gate import ADVICE
-from rebooking.travel import AGENT
+
+_SUBJECT_FIELDS: dict[str, Any] = dict.fromkeys(
+    settings.SUBJECT_FIELDS.values(), (str | None, None)
+)
+_WithSubjectFields: Any = create_model("WithSubjectFields", __base__=Out, **_SUBJECT_FIELDS)
 
 
-class ApprovalOut(Out):
+class ApprovalOut(_WithSubjectFields):
     approval_id: UUID
     run_id: UUID | None
     agent: str
@@ -24,7 +24,6 @@ class ApprovalOut(Out):
     tool: str
     arguments: dict[str, Any]
     subject: str
-    booking_ref: str | None
     offer_id: str | None
     amount: Number | None
     currency: str
@@ -41,15 +40,15 @@ class ApprovalOut(Out):
     decided_at: datetime | None
 
 
+_COPIED = [name for name in ApprovalOut.model_fields if hasattr(Approval, name)]
+
+
 def shown(approval: Approval) -> ApprovalOut:
-    own = {name for name in ApprovalOut.model_fields if hasattr(approval, name)} - {"offer_id"}
-    return ApprovalOut(
-        approval_id=approval.pk,
-        booking_ref=approval.subject if approval.agent == AGENT else None,
-        offer_id=approval.offer_id or None,
-        replaces_approval_id=approval.previous_id,
-        **{name: getattr(approval, name) for name in own},
-    )
+    fields = {name: getattr(approval, name) for name in _COPIED}
+    fields["offer_id"] = approval.offer_id or None
+    if name := settings.SUBJECT_FIELDS.get(approval.agent):
+        fields[name] = approval.subject
+    return ApprovalOut(approval_id=approval.pk, replaces_approval_id=approval.previous_id, **fields)
 
 
 class Accepted(Out):
@@ -71,40 +70,3 @@ class RunOut(Accepted):
     tool_calls: list[CallOut]
     approvals: list[ApprovalOut]
     pending_approval: ApprovalOut | None
-
-
-@statements.query
-def _calls(run_id: UUID) -> QuerySet[ToolCall, tuple[UUID, str, str, datetime]]:
-    calls = ToolCall.objects.filter(message__run=run_id)
-    return calls.values_list("pk", "tool", "arguments", "at")
-
-
-def may_read(reader: Actor, approval: Approval) -> bool:
-    """For a request in a run that they may read. A client sees the whole of its own run.
-
-    A request that is left out takes its call with it, and the run's reply, which tells of it.
-    """
-    return reader.sees(approval) or not reader.has(*STAFF)
-
-
-def run_shown(run: Run, reader: Actor) -> RunOut:
-    every = runs.approvals_of(run.pk)
-    approvals = [shown(approval) for approval in every if may_read(reader, approval)]
-    hidden = {approval.call_id for approval in every if not may_read(reader, approval)}
-    pending = next((approval for approval in approvals if approval.outcome == "pending"), None)
-    permits = [approval for approval in approvals if approval.kind not in ADVICE]
-    return RunOut(
-        run_id=run.pk,
-        state=run.state,
-        conversation_id=run.conversation_id,
-        outcome=permits[-1].outcome if permits else None,
-        reply=None if hidden else run.reply or None,
-        error=run.error or None,
-        tool_calls=[
-            CallOut(tool=tool, arguments=given, at=at)
-            for pk, tool, given, at in _calls(run.pk)
-            if pk not in hidden
-        ],
-        approvals=approvals,
-        pending_approval=pending,
-    )

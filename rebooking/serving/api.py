@@ -1,20 +1,10 @@
-from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI
+"""The site's API: the gate's calls, the runs', and the airline's if it is installed."""
 
-from agent.api import responses, runs
-from approvals.api import approvals, controls, gate, problems
-from approvals.api.base import Bearer
-from approvals.background.health import database_fault
-from rebooking.travel.api import bookings, changes
+from django.conf import settings
 
-api = NinjaAPI(title="agent-rebooking", version="1", auth=Bearer(), docs_url=None)
-problems.install(api)
-for module in (runs, approvals, bookings, changes, controls, gate, responses):
-    api.add_router("", module.router)
+from approvals.api.root import api
 
+__all__ = ["api"]
 
-@api.get("/health", auth=None, response=dict[str, str])
-def health(request: HttpRequest) -> dict[str, str] | HttpResponse:
-    """200 while the database can store a change, and 503 with the reason when it cannot."""
-    fault = database_fault()
-    return problems.unavailable(fault) if fault else {"status": "ok"}
+for router in settings.API_ROUTERS:
+    api.add_router("", router)

@@ -15,7 +15,14 @@ from approvals.actors import Actor
 from approvals.admin.stale import LockingAdmin
 from approvals.money import money
 from rebooking.imports import cells, kinds, uploads
-from rebooking.travel import airports, edits, signals, stock, wording
+from rebooking.travel import (
+    airport_admin,  # noqa: F401
+    airports,
+    edits,
+    signals,
+    stock,
+    wording,
+)
 from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
 
 LOCAL_TIME = "%a %d %b %Y, %H:%M"

@@ -13,8 +13,7 @@ from django.utils import timezone
 from agent.erasure import conversations
 from agent.erasure.subjects import BATCH, Eraser, Obstacles
 from approvals import audit
-from approvals.desk.models import Case
-from approvals.models import Budget
+from approvals.models import Budget, Case
 from rebooking.travel import trips
 from rebooking.travel.models import Booking, Change, Leg
 

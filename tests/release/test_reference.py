@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from rebooking.environment import Environment
 from tests.support.manual import ROOT
 
+PACKAGES = ("approvals", "agent", "rebooking")
 PAGES = {page.name: page.read_text() for page in (ROOT / "docs").glob("*.md")}
 SETTINGS = Environment.model_fields
 
@@ -52,11 +53,11 @@ def options_of(command):
 
 def test_every_command_is_listed_with_its_options():
     usages = dict(re.findall(r"^\| `(\w+)(.*?)` \|", PAGES["commands.md"], re.MULTILINE))
-    ours = {name for name, app in get_commands().items() if app == "rebooking"}
+    ours = {name: app for name, app in get_commands().items() if app.startswith(PACKAGES)}
 
-    assert usages.keys() - {"make", "check"} == ours
-    for name in ours - {"createsuperuser", "changepassword", "migrate"}:
-        options = options_of(load_command_class("rebooking", name)) - options_of(BaseCommand())
+    assert usages.keys() - {"make", "check"} == ours.keys()
+    for name in ours.keys() - {"createsuperuser", "changepassword", "migrate"}:
+        options = options_of(load_command_class(ours[name], name)) - options_of(BaseCommand())
         assert set(re.findall(r"--[\w-]+", usages[name])) == options - {"--skip-checks"}, name
 
 

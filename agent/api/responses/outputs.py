@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent import runs
+from agent.api.shapes import may_read
 from agent.mcp.declarations import OWN_TOOLS
 from agent.models import Run, State, Status, ToolCall
 from approvals.actors import Actor
-from approvals.api.shapes import may_read, shown
+from approvals.api.shapes import shown
 from approvals.models import Approval, Outcome, Use
 
 Item = dict[str, Any]

@@ -67,11 +67,12 @@ def create_response(
         run_id = _send(request, body, key).pk
     assert run_id
     seconds = 0 if body.background else LONGEST_SECONDS
-    run = runs.AT_REST.wait(run_id, seconds) or Run.objects.get(pk=run_id)
-    return {
-        **outputs.response(run, answered, request.auth),
-        "previous_response_id": body.previous_response_id,
-    }
+
+    def response(run: Run | None) -> outputs.Item:
+        items = outputs.response(run or Run.objects.get(pk=run_id), answered, request.auth)
+        return {**items, "previous_response_id": body.previous_response_id}
+
+    return runs.AT_REST.answer(run_id, seconds, response)
 
 
 @router.get("/v1/responses/{id}", response=dict[str, Any])
@@ -81,9 +82,10 @@ def get_response(request: Request, id: str) -> outputs.Item:
     if fault := inputs.unsupported({n: v for n, v in request.GET.items() if v != "false"}):
         raise Invalid(fault)
     run, answered = _find(id, request.auth)
-    if run.state == State.RUNNING:
-        run = runs.AT_REST.wait(run.pk, FETCH_SECONDS) or run
-    return outputs.response(run, answered, request.auth)
+    seconds = FETCH_SECONDS if run.state == State.RUNNING else 0
+    return runs.AT_REST.answer(
+        run.pk, seconds, lambda now: outputs.response(now or run, answered, request.auth)
+    )
 
 
 def _find(response_id: str, actor: Actor) -> tuple[Run, Approval | None]:

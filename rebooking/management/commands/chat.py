@@ -3,6 +3,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.core.management import CommandError
 
 from agent import conversations
@@ -10,21 +11,19 @@ from agent.terminal import Terminal
 from approvals.actors import COMMAND, DECIDERS, Actor
 from approvals.errors import Invalid
 from approvals.models import Member
-from approvals.validation import storable
+from approvals.validation import missing_noun, storable
 from rebooking.management.base import DatabaseCommand
-from rebooking.travel import AGENT
-from rebooking.travel.models import Booking
 
 
 class Command(DatabaseCommand):
     help = "Talk to an agent in this terminal. Its calls are real, and pass the gate."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--agent", default=AGENT)
-        parser.add_argument("--subject", default="", help="What it is about, such as a booking.")
+        parser.add_argument("--agent", help="By default, the packaged one.")
+        parser.add_argument("--subject", default="", help="What it is about.")
         parser.add_argument("--reviewer", metavar="USER", help="Answer requests here, as them.")
 
-    def handle(self, *args: Any, agent: str, subject: str, **options: Any) -> None:
+    def handle(self, *args: Any, agent: str | None, subject: str, **options: Any) -> None:
         if len(subject) > 200 or subject != storable(subject):
             raise CommandError("--subject: give text of 200 characters at most.")
         try:
@@ -32,11 +31,11 @@ class Command(DatabaseCommand):
             conversation.subject = conversations.subject_for(conversation, subject)
         except Invalid as fault:
             raise CommandError(str(fault)) from None
-        except Booking.DoesNotExist:
-            raise CommandError(f"There is no booking {subject}.") from None
+        except ObjectDoesNotExist as error:
+            raise CommandError(f"There is no {missing_noun(error)} {subject}.") from None
         reviewer = _reviewer(options["reviewer"]) if options["reviewer"] else None
 
-        self.stdout.write(f"Talking to the {agent} agent. Ctrl-D ends it.")
+        self.stdout.write(f"Talking to the {conversation.agent} agent. Ctrl-D ends it.")
         with suppress(EOFError, KeyboardInterrupt):
             Terminal(conversation, reviewer, self._write).talk()
         self.stdout.write("")

@@ -2,15 +2,15 @@ from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from agent.erasure import subjects
 from approvals.actors import COMMAND
 from approvals.errors import Refusal
 from rebooking.management.base import DatabaseCommand
-from rebooking.travel import AGENT
-from rebooking.travel.erasure import TripEraser
 
 
 def past_day(text: str) -> date:
@@ -34,12 +34,12 @@ class Command(DatabaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="Count, and erase nothing.")
 
     def handle(self, *args: Any, agent: str | None, dry_run: bool, **options: Any) -> None:
-        subject, known = options["subject"], sorted({AGENT, *subjects.agents()})
+        subject, known = options["subject"], sorted({*settings.AGENTS, *subjects.agents()})
         if agent not in known and (agent is not None or subject is not None):
             raise CommandError(f"Give --agent as one of these: {', '.join(known)}.")
         verb = "Would erase" if dry_run else "Erased"
         for name in [agent] if agent else known:
-            kind = TripEraser if name == AGENT else subjects.Eraser
+            kind = import_string(own) if (own := settings.ERASERS.get(name)) else subjects.Eraser
             eraser = kind(name, actor=COMMAND, dry_run=dry_run)
             if subject is None:
                 counts = eraser.erase_ended(options["before"])

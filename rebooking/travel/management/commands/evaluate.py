@@ -15,7 +15,7 @@ from rebooking.environment import Environment
 TRIAL = """
 import django, sys
 django.setup()
-from rebooking.evaluation import trial
+from rebooking.assistant.evaluation import trial
 trial.main(sys.argv[1:])
 """
 
