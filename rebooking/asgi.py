@@ -1,20 +1,29 @@
-import os
+"""The site as one ASGI application. A request passes through `pages` from the last line upwards."""
 
-import django
+import os
+from typing import Any
+
+from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 from django.contrib.staticfiles import finders
-from django.utils.module_loading import import_string
+from django.core.wsgi import get_wsgi_application
 from servestatic import ServeStaticASGI
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
-django.setup(set_prefix=False)
+views: Any = get_wsgi_application()
 
-# Static files are served from where they lie, before Django sees the request.
-pages = ServeStaticASGI(import_string("rebooking.serving.handler.Handler")())
+from approvals.api.long_poll import LongPolls  # noqa: E402
+from rebooking.serving import bodies, line, routes  # noqa: E402
+
+# Every view is synchronous, so Django's WSGI handler serves a request in one visit to a thread.
+# Its ASGI handler makes two for each middleware.
+pages: Any = WSGIMiddleware(views, workers=sum(line.THREADS.values()))
+pages = line.InLine(pages)
+pages = bodies.WholeBodies(pages)
+pages = LongPolls(pages)
+pages = ServeStaticASGI(pages)
 for root in {str(storage.location) for f in finders.get_finders() for _, storage in f.list([])}:
     pages.add_files(root, prefix=settings.STATIC_URL)
 
-application = ProtocolTypeRouter(
-    {"http": pages, "websocket": import_string("rebooking.serving.routes.sockets")}
-)
+application = ProtocolTypeRouter({"http": pages, "websocket": routes.sockets})
