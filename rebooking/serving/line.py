@@ -80,7 +80,9 @@ class Line:
 
     def _call_next(self) -> None:
         for rank, waiting in self._waiting.items():
-            while waiting and len(self._in_places) < PLACES and self._under_way[rank] < THREADS[rank]:
+            while (
+                waiting and len(self._in_places) < PLACES and self._under_way[rank] < THREADS[rank]
+            ):
                 called, _ = waiting.popitem(last=False)
                 self._in_places.add(called)
                 self._under_way[rank] += 1

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.urls import get_resolver
 
 from approvals.background import dispatch, portal
-from rebooking.serving import processes
+from rebooking.serving import open_files, processes
 from rebooking.telemetry import gauges
 
 
@@ -31,17 +31,23 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         server_header=False,
         timeout_graceful_shutdown=10,
+        ws_per_message_deflate=False,  # Its tables would take most of a socket's memory.
+        ws_max_size=4096,  # Pages only listen.
     )
+    server = uvicorn.Server(config)
+    room = open_files.raise_limit()
     started = ExitStack()
     async with BlockingPortal() as loop:
         portal.attach(loop)
         try:
             await anyio.to_thread.run_sync(_start, started)
+            connections = server.server_state.connections
+            config.app = open_files.WithinLimit(config.load_app(), connections, room)
             config.load()
             processes.settle_memory()
             on_ready()
             if not stop.is_set():
-                await uvicorn.Server(config).serve([listener])
+                await server.serve([listener])
         finally:
             await anyio.to_thread.run_sync(started.close)
 
