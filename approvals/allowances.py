@@ -166,14 +166,7 @@ def settle(approval_id: UUID, *, happened: bool, actor: Actor, note: str = "") -
 
 def covers(approval: Approval, fresh: Quote) -> bool:
     """The same facts, at the same price or less."""
-    bound = ("subject", "currency", "facts", "replaces")
-    if any(getattr(fresh, name) != getattr(approval, name) for name in bound):
-        return False
-    if fresh.concern not in ("", approval.concern):
-        return False
-    if approval.amount is None or fresh.amount is None:
-        return approval.amount == fresh.amount
-    return fresh.amount <= approval.amount
+    return approval.quote.covers(fresh)
 
 
 def _lapse(approval: Approval, fresh: Quote) -> Closed | None:
@@ -182,7 +175,7 @@ def _lapse(approval: Approval, fresh: Quote) -> Closed | None:
         return Closed.OTHER_SUBJECT
     if fresh.latest and fresh.latest <= timezone.now():
         return Closed.TOO_LATE
-    if not covers(approval, fresh):
+    if not approval.quote.covers(fresh):
         return Closed.REQUOTED
     spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
     is_revoked = approval.outcome == Outcome.AUTO and approval.budget.frozen and spends

@@ -104,7 +104,7 @@ def extend(
 
 
 def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
-    """Record the traveller's yes. The caller checks that `actor` speaks for them."""
+    """Record the yes of the person served. The caller checks that `actor` speaks for them."""
     with _pending(approval_id, note) as approval:
         if approval.kind != Kind.CONSENT:
             raise Conflict("The traveller has already agreed to this.")
@@ -117,7 +117,7 @@ def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
 def withdraw(
     approval_id: UUID, *, actor: Actor, note: str = "", closed_as: Closed = Closed.TAKEN_BACK
 ) -> Approval:
-    """The traveller takes their request back. The caller checks that `actor` speaks for them."""
+    """The person served takes it back. The caller checks that `actor` speaks for them."""
     with _pending(approval_id, note) as approval:
         lifecycle.withdraw(approval, note, actor, closed_as)
         return approval

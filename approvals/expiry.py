@@ -1,20 +1,26 @@
-"""Silence is a no, and nothing waits for ever."""
+"""Ending requests that nobody answered in time, and allowances that nobody used."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import lifecycle, policy
+from approvals import lifecycle, policy, statements
 from approvals.actors import SWEEPER
 from approvals.models import Approval, Outcome, Use
 from approvals.models.gate import ALLOWED, Closed
 
 
 def overdue() -> list[UUID]:
-    late = Approval.objects.filter(outcome=Outcome.PENDING, expires_at__lte=timezone.now())
-    return list(late.order_by("expires_at").values_list("pk", flat=True))
+    return [pk for (pk,) in _overdue(timezone.now())]
+
+
+@statements.query
+def _overdue(now: datetime) -> QuerySet[Approval, tuple[UUID]]:
+    late = Approval.objects.filter(outcome=Outcome.PENDING, expires_at__lte=now)
+    return late.order_by("expires_at").values_list("pk")
 
 
 @transaction.atomic
@@ -29,10 +35,14 @@ def expire(approval_id: UUID) -> bool:
 
 def abandoned() -> list[UUID]:
     """Allowances that a program elsewhere has not claimed, or not reported on, in time."""
+    return [approval.pk for approval in _held_by_clients() if is_abandoned(approval)]
+
+
+@statements.query
+def _held_by_clients() -> QuerySet[Approval]:
     live = Approval.objects.filter(use__in=[Use.UNUSED, Use.STARTED], outcome__in=ALLOWED)
     needed = ("agent", "kind", "outcome", "use", "decided_at", "started_at", "latest")
-    theirs = live.filter(agent__startswith=policy.CLIENT).only(*needed)
-    return [approval.pk for approval in theirs if is_abandoned(approval)]
+    return live.filter(agent__startswith=policy.CLIENT).only(*needed)
 
 
 def is_abandoned(approval: Approval) -> bool:

@@ -50,13 +50,13 @@ class Call:
     run_id: UUID | None = None
     requested_by_id: int | None = None
     asks_consent: bool = False
-    """The traveller must agree to whatever they did not choose themselves."""
+    """The person served must agree to whatever they did not choose themselves."""
     consented: bool = False
 
 
 @dataclass(frozen=True)
 class Refused:
-    """A no that troubles no reviewer."""
+    """The gate turned the call down by itself, without asking a reviewer."""
 
     reason: str
 
@@ -124,14 +124,14 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
 
 def revise(old: Approval, arguments: Json, quote: Quote, rule: str, actor: Actor) -> Approval:
     """Open the next revision of a call whose last one was just closed under the same lock."""
+    is_same = (arguments, quote.fingerprint) == (old.arguments, old.quote.fingerprint)
     kept = ("budget", "agent", "tool", "call_id", "run_id", "requested_by_id", "asks_consent")
     approval = Approval(
         arguments=arguments,
         revision=old.revision + 1,
         previous=old,
         rule=rule,
-        # The operator pays, so a new price alone is not the traveller's concern.
-        consented=old.consented and (arguments, quote.facts) == (old.arguments, old.facts),
+        consented=old.consented and is_same,
         origin_trace=old.origin_trace,
         **{name: getattr(old, name) for name in kept},
         **dict(quote),
@@ -141,7 +141,7 @@ def revise(old: Approval, arguments: Json, quote: Quote, rule: str, actor: Actor
 
 
 def route(approval: Approval, actor: Actor) -> None:
-    """Give the verdict, and send the approval to its next stop: traveller, reviewer or tool."""
+    """Give the verdict, and send the approval on: for consent, for review, or to be used."""
     now = timezone.now()
     if approval.latest and approval.latest <= now:
         raise Unavailable(Closed.TOO_LATE.label)
@@ -207,7 +207,7 @@ def _repetition(call: Call, quote: Quote, budget: Budget) -> str:
 
 def _came_to_nothing(approval: Approval) -> bool:
     if approval.kind == Kind.CONSENT and approval.outcome == Outcome.WITHDRAWN:
-        return True  # No reviewer saw it, and the traveller may think again.
+        return True  # No reviewer saw it, and the person may change their mind.
     return approval.use == Use.FAILED and approval.outcome == Outcome.AUTO
 
 

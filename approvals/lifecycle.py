@@ -3,7 +3,6 @@
 from decimal import Decimal
 from uuid import UUID
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -25,22 +24,14 @@ def lock(approval_id: UUID) -> Approval:
 
 def lock_for_call(agent: str, subject: str) -> Budget:
     """The subject's budget, made if need be, with one more call counted."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO approvals_budget (agent, subject, frozen, calls, spent, counted_from) "
-            "VALUES (%s, %s, false, 1, 0, %s) "
-            "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
-            "RETURNING id, calls",
-            [agent, subject, connection.ops.adapt_datetimefield_value(EVER)],
-        )
-        pk, calls = cursor.fetchone()
-    budget = Budget(pk, agent=agent, subject=subject, calls=calls, spent=Decimal(0))
-    return _budget(pk)[0] if budget.has_history else budget
-
-
-@statements.query
-def _budget(budget_id: int) -> QuerySet[Budget]:
-    return Budget.objects.filter(pk=budget_id)
+    [budget] = Budget.objects.raw(
+        "INSERT INTO approvals_budget (agent, subject, frozen, calls, spent, counted_from) "
+        "VALUES (%s, %s, false, 1, 0, %s) "
+        "ON CONFLICT (agent, subject) DO UPDATE SET calls = approvals_budget.calls + 1 "
+        "RETURNING id, agent, subject, frozen, calls, spent, counted_from",
+        [agent, subject, EVER],
+    )
+    return budget
 
 
 @statements.query
@@ -77,6 +68,8 @@ def close(
     statements.save(approval, "outcome", "decided_at", "decided_by", "note", "closed_as")
     if outcome != Outcome.APPROVED:
         signals.released.send(Approval, approval=approval)
+    if approval.run_id is None:
+        signals.answered.send(Approval, approval=approval)
     if approval.kind != Kind.CONSENT:
         telemetry.decided(approval)
     announce(approval, f"approval.{outcome}", actor, note, seen)
@@ -85,7 +78,7 @@ def close(
 def give_up(
     approval: Approval, closed_as: Closed, actor: Actor, why: str = "", action: str = "call.failed"
 ) -> None:
-    """End an allowance that certainly bought nothing, and give back its room."""
+    """End an allowance that certainly bought nothing, and free its share of the limit and the cap."""
     approval.use, approval.closed_as = Use.FAILED, closed_as
     approval.result = why or closed_as.label
     spending.count(approval, Decimal(0))

@@ -10,8 +10,9 @@ from uuid import UUID, uuid4, uuid5
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.dispatch import receiver
 
-from approvals import allowances, expiry, gate, lifecycle, outcomes, policy
+from approvals import allowances, expiry, gate, lifecycle, outcomes, policy, signals
 from approvals.actors import Actor
 from approvals.api.long_poll import Watch
 from approvals.errors import Conflict, Forbidden
@@ -25,6 +26,11 @@ Report = Literal["done", "failed", "unknown"]
 ANSWERED = Watch(Approval.objects.exclude(outcome=Outcome.PENDING))
 KEYS = UUID("0d7c1c0e-6f0b-4f5e-9a55-3b1f6c2a8e41")
 NAME_LENGTH = accounts.AGENT_LENGTH - len(policy.CLIENT)
+
+
+@receiver(signals.answered)
+def _wake_its_poll(approval: Approval, **_: object) -> None:
+    ANSWERED.wake(approval.pk)
 
 
 def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "") -> Approval:

@@ -11,6 +11,7 @@ Json = dict[str, JsonValue]
 Moment = Annotated[
     AwareDatetime, Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 31, tzinfo=UTC))
 ]
+BOUND = ("subject", "currency", "facts", "replaces")
 
 
 class Quote(BaseModel):
@@ -43,7 +44,22 @@ class Quote(BaseModel):
     concern: str = ""
     """Why a person must look, whatever the policy says."""
 
+    def covers(self, fresh: "Quote") -> bool:
+        """Whether an allowance for this quote holds for `fresh`: the same, for no more money."""
+        if any(getattr(fresh, name) != getattr(self, name) for name in BOUND):
+            return False
+        if fresh.concern not in ("", self.concern):
+            return False
+        if self.amount is None or fresh.amount is None:
+            return self.amount == fresh.amount
+        return fresh.amount <= self.amount
+
+    @property
+    def terms(self) -> str:
+        """Stands for what a reviewer was shown: all that an allowance binds, and the price."""
+        return hashlib.sha256(self.model_dump_json(include={*BOUND, "amount"}).encode()).hexdigest()
+
     @property
     def fingerprint(self) -> str:
-        """Stands for the facts that someone was shown."""
+        """Stands for what someone consents to. The operator pays, so it leaves out the price."""
         return hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()

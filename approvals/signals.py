@@ -8,5 +8,8 @@ held = Signal()
 released = Signal()
 """It will never buy. Give back whatever it holds, which may be nothing."""
 
+answered = Signal()
+"""It has stopped waiting, and belongs to no run: a gate client may be polling for it."""
+
 changed = Signal()
 """Anything happened to it. Also carries `action`, its audit entry's name, and `actor`."""

@@ -1,138 +1,15 @@
-"""Writing and signing audit entries. `chain.py` links and verifies them."""
+"""The audit log. `writing.py` signs entries, and `chain.py` links and verifies them."""
 
-import hmac
-import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
-from uuid import UUID
+from approvals.audit.reading import about, current_subject, parsed, values_of
+from approvals.audit.writing import detail_digest, record, sign, signature
 
-from django.core.serializers.json import DjangoJSONEncoder
-from django.db.models import OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
-
-from approvals import policy, statements
-from approvals.actors import Actor
-from approvals.conf import settings
-from approvals.models import Approval, AuditDetail, AuditEntry
-from approvals.money import PLACES
-from approvals.validation import storable
-
-CALL = ("subject", "arguments", "facts", "reason")
-ERASABLE = (*CALL, "seen")
-"""The values that can name somebody. The entry holds only a digest of them."""
-
-VERDICTS = ("approval.allowed", "approval.requested", "consent.requested")
-"""The entries that hold an approval's call. Its later ones share that, and save a statement."""
-
-
-def record(
-    action: str,
-    actor: Actor,
-    approval: Approval | None = None,
-    *,
-    agent: str = "",
-    subject: str = "",
-    run_id: UUID | None = None,
-    note: str = "",
-    seen: object = None,
-    data: Mapping[str, object] | None = None,
-) -> AuditEntry:
-    """Call inside the transaction of the change. `seen` is JSON of what a reviewer had on screen.
-
-    An agent's `subject` comes with its `agent`. Apart from the `ERASABLE` keys, `data` is kept for
-    ever, so it names nobody.
-    """
-    entry = AuditEntry(action=action, actor=actor.kind, user_id=actor.user_id, run_id=run_id)
-    detail = AuditDetail(note=note, address=actor.address, user_agent=storable(actor.user_agent))
-    figures: dict[str, object] = {}
-    if approval:
-        agent, subject, entry.approval_id = approval.agent, approval.subject, approval.pk
-        for name in ("run_id", "tool", "outcome", "amount", "currency", "trace_id"):
-            setattr(entry, name, getattr(approval, name))
-        call = ("arguments", "facts", "reason") if action in VERDICTS else ()
-        for name in (*call, "rule", "limit", "queue", "expires_at"):
-            figures[name] = getattr(approval, name)
-    else:
-        detail.agent, detail.subject = agent, subject
-    if not agent or policy.is_packaged(agent):
-        entry.subject = subject  # One of our own references. Anyone else's may be a name.
-    elif action in VERDICTS or not approval:
-        figures["subject"] = subject
-
-    figures |= {"seen": seen, **(data or {})}
-    values = {name: value for name in ERASABLE if (value := figures.pop(name, None)) is not None}
-    detail.values = json.dumps(values, cls=DjangoJSONEncoder) if values else ""
-    entry.data = json.dumps(figures, cls=DjangoJSONEncoder)
-    entry.detail_digest = detail_digest(entry, detail)
-    entry.signature = signature(entry)
-    statements.insert(entry)
-    if entry.detail_digest or detail.subject:
-        detail.entry = entry
-        statements.insert(detail)
-    return entry
-
-
-def about(subjects: Collection[str], agent: str | None = None) -> QuerySet[AuditEntry]:
-    """The entries of these subjects: one agent's, or else anyone's."""
-    approvals = Approval.objects.filter(subject__in=subjects)
-    details = AuditDetail.objects.filter(subject__in=subjects)
-    if agent is not None:
-        # Early entries do not say whose subject theirs is.
-        approvals, details = approvals.filter(agent=agent), details.filter(agent__in=(agent, ""))
-    of_approvals = AuditEntry.objects.filter(approval_id__in=approvals.values("pk"))
-    # A union, because with OR PostgreSQL would read the whole log.
-    return AuditEntry.objects.filter(pk__in=of_approvals.values("pk").union(details.values("pk")))
-
-
-def current_subject() -> Coalesce:
-    """An expression for what an entry's subject is called now."""
-    approval = Approval.objects.filter(pk=OuterRef("approval_id"))
-    return Coalesce(Subquery(approval.values("subject")), "detail__subject", "subject")
-
-
-def values_of(entries: Sequence[AuditEntry]) -> list[dict[str, Any]]:
-    """Each entry's `ERASABLE` values, unless erased. Select its `detail` with it."""
-    ids = {entry.approval_id for entry in entries}
-    verdicts = AuditEntry.objects.filter(approval_id__in=ids - {None}, action__in=VERDICTS)
-    calls = defaultdict(list)
-    for pk, approval_id, data, values in verdicts.order_by("pk").values_list(
-        "pk", "approval_id", "data", "detail__values"
-    ):
-        # Early entries hold their call themselves.
-        held = parsed(values or data)
-        calls[approval_id].append((pk, {name: held[name] for name in CALL if name in held}))
-
-    def of(entry: AuditEntry) -> dict[str, Any]:
-        earlier = [call for pk, call in calls[entry.approval_id] if pk <= entry.pk]
-        own = getattr(entry, "detail", None)
-        return {**(earlier[-1] if earlier else {}), **parsed(own and own.values)}
-
-    return list(map(of, entries))
-
-
-def parsed(text: str | None) -> dict[str, Any]:
-    try:
-        return dict(json.loads(text or "{}"))
-    except (ValueError, TypeError):  # A tampered entry must still be shown.
-        return {"unreadable": text}
-
-
-def signature(entry: AuditEntry) -> str:
-    amount = None if entry.amount is None else f"{entry.amount:.{PLACES}f}"
-    who = [entry.actor, entry.user_id, entry.detail_digest]
-    what = [entry.action, entry.subject, entry.tool, entry.outcome, amount, entry.currency]
-    where = [entry.approval_id, entry.run_id, entry.trace_id]
-    return sign("entry", entry.nonce, entry.at.isoformat(), who, what, where, entry.data)
-
-
-def detail_digest(entry: AuditEntry, detail: AuditDetail) -> str:
-    parts = [detail.note, detail.address, detail.user_agent]
-    if detail.values:
-        parts.append(detail.values)
-    return sign("detail", entry.nonce, *parts) if any(parts) else ""
-
-
-def sign(*parts: object) -> str:
-    message = json.dumps(parts, default=str).encode()
-    return hmac.digest(settings.AUDIT_KEY.encode(), message, "sha256").hex()
+__all__ = [
+    "about",
+    "current_subject",
+    "detail_digest",
+    "parsed",
+    "record",
+    "sign",
+    "signature",
+    "values_of",
+]

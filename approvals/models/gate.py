@@ -124,21 +124,23 @@ class Approval(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
 
     # The call. An edit or a changed quote makes its next revision.
-    budget = models.ForeignKey(Budget, models.PROTECT, related_name="approvals")
+    budget = models.ForeignKey(Budget, models.PROTECT, related_name="approvals", db_index=False)
     agent = models.CharField(max_length=100)
     tool = models.CharField(max_length=200)
     arguments = models.JSONField()
     call_id = models.UUIDField()
     revision = models.PositiveSmallIntegerField(default=0)
-    previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
+    previous = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="successors", db_index=False
+    )
     run_id = models.UUIDField(null=True, db_index=True)
     requested_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
     requested_at = models.DateTimeField(default=timezone.now)
 
     # The quote.
-    subject = models.CharField(max_length=200, db_index=True)
+    subject = models.CharField(max_length=200)
     amount = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, null=True)
     currency = models.CharField(max_length=3)
     facts = models.JSONField()
@@ -154,7 +156,7 @@ class Approval(models.Model):
     limit = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES)
     queue = models.CharField(max_length=50)
     needs_two = models.BooleanField(default=False)
-    cap = models.ForeignKey(Control, models.PROTECT, null=True, related_name="+")
+    cap = models.ForeignKey(Control, models.PROTECT, null=True, related_name="+", db_index=False)
     # What it takes from its subject's limit.
     counted = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, default=0)
 
@@ -169,10 +171,10 @@ class Approval(models.Model):
     # The answer.
     outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.PENDING)
     first_approved_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
     decided_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
     decided_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)
@@ -220,6 +222,10 @@ class Approval(models.Model):
                 condition=Q(decided_at__isnull=False),
                 name="by_decision",
             ),
+            models.Index(fields=["subject"], name="by_subject"),
+            models.Index(
+                fields=["previous"], condition=Q(previous__isnull=False), name="by_previous"
+            ),
             models.Index(fields=["use", "outcome"], name="by_use"),
             models.Index(fields=["budget", "decided_at"], name="by_subject_and_time"),
             models.Index(fields=["budget", "use", "tool"], name="by_subject_and_use"),
@@ -231,6 +237,11 @@ class Approval(models.Model):
     @property
     def is_pending(self) -> bool:
         return self.outcome == Outcome.PENDING
+
+    @property
+    def was_instant(self) -> bool:
+        """The gate allowed it at once, so it has never waited or held anything."""
+        return self.outcome == Outcome.AUTO and not (self.waiting_since or self.decided_by_id)
 
     @property
     def is_advice(self) -> bool:
@@ -262,7 +273,10 @@ class Replacement(models.Model):
     """One name in an approval's `replaces`, kept apart so that its rivals can be looked up."""
 
     approval = models.ForeignKey(Approval, models.CASCADE, related_name="replacements")
-    key = models.CharField(max_length=64, db_index=True)
+    key = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [models.Index(fields=["key"], name="replacement_by_key")]
 
     def __str__(self) -> str:
         return self.key

@@ -34,7 +34,7 @@ def hold(approval: Approval, **_: object) -> None:
 
 
 def release(approval: Approval, **_: object) -> None:
-    if approval.agent == AGENT:
+    if approval.agent == AGENT and not approval.was_instant:
         _drop(approval.pk, approval.tool == "rebook")
 
 

@@ -163,8 +163,8 @@ def _out_of_reach(need: Need, stay: Stay) -> str:
         return ""
     if airport != need.destination:
         return f"The new flights may not go by way of {airport}."
-    earliest = search.shortlist(need, search.Wishes(), 1).earliest
-    if earliest and airports.night_of(earliest.hops[-1].arrives, airport) <= stay.nights[0]:
+    earliest = search.earliest_arrival(need)
+    if earliest and airports.night_of(earliest, airport) <= stay.nights[0]:
         return ""
     return f"No flight on offer reaches {airport} in time for the first night."
 

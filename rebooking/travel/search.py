@@ -171,13 +171,22 @@ def shortlist(need: Need, wishes: Wishes, size: int = SHORTLIST) -> Shortlist:
     found = list(_joined(need, wishes, _direct(need, wishes)))
     bounds = _bounds(need, wishes, found, size)
     found += _joined(need, wishes, _connecting(need, wishes, *bounds))
-    if not found:
-        return Shortlist([], False, None, None)
-    cheapest, earliest = min(found, key=_by_price), min(found, key=_by_arrival)
+    cheapest = min(found, key=_by_price, default=None)
+    earliest = min(found, key=_by_arrival, default=None)
+    need.journey.earliest_arrival[wishes] = earliest.hops[-1].arrives if earliest else None
     best = nsmallest(size, found, key=_by_price if wishes.order == "cheapest" else _by_arrival)
-    if size > 1 and (missing := [offer for offer in (cheapest, earliest) if offer not in best]):
+    if size > 1 and (
+        missing := [offer for offer in (cheapest, earliest) if offer and offer not in best]
+    ):
         best[-1:] = missing
     return Shortlist(best, len(found) > size, cheapest, earliest)
+
+
+def earliest_arrival(need: Need) -> datetime | None:
+    """Of any flight on offer."""
+    if Wishes() not in need.journey.earliest_arrival:
+        shortlist(need, Wishes(), 1)
+    return need.journey.earliest_arrival[Wishes()]
 
 
 def _bounds(

@@ -1,6 +1,6 @@
 """A booking's legs, read as journeys: which one is disrupted, and what of it is left to fly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -21,6 +21,8 @@ STOPOVER = timedelta(hours=24)
 class Journey:
     legs: list[Leg]
     now: datetime
+    earliest_arrival: dict[object, datetime | None] = field(default_factory=dict, compare=False)
+    """By wishes, what each search for its replacement has found, so that none is made twice."""
 
     @cached_property
     def remaining(self) -> list[Leg]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.core.management import call_command
 
-from approvals import allowances, gate
+from approvals import gate
 from approvals.errors import Refusal
 from rebooking.travel import AGENT, pricing, search, stock, trips
 from rebooking.travel.models import Booking, Flight, Hotel, Leg
@@ -77,7 +77,6 @@ def request(offer, ref="B", nights=None):
 
 
 def carry_out(approval):
-    allowances.begin(approval.pk, pricing.quote(approval.tool, approval.arguments, approval.pk))
     Purchase(approval.pk, approval.tool, approval.arguments).make()
 
 
