@@ -7,6 +7,7 @@ from decimal import Decimal
 from uuid import UUID, uuid4
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import (
@@ -17,6 +18,7 @@ from approvals import (
     policy,
     signals,
     spending,
+    statements,
     telemetry,
     verdicts,
 )
@@ -186,9 +188,14 @@ def route(approval: Approval, actor: Actor) -> None:
 
 def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
     """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
-    budget = Budget.objects.filter(agent=agent, subject=subject).first() or Budget(agent=agent)
+    budget = next(iter(_budget(agent, subject)), None) or Budget(agent=agent)
     standing = Standing(agent, spending.spent(budget), budget.frozen, controls.in_force())
     return [verdicts.assess(policy.of(agent), tool, quote, standing) for tool, quote in calls]
+
+
+@statements.query
+def _budget(agent: str, subject: str) -> QuerySet[Budget]:
+    return Budget.objects.filter(agent=agent, subject=subject)
 
 
 def _repetition(call: Call, quote: Quote, budget: Budget) -> str:

@@ -78,7 +78,7 @@ def close(
 def give_up(
     approval: Approval, closed_as: Closed, actor: Actor, why: str = "", action: str = "call.failed"
 ) -> None:
-    """End an allowance that certainly bought nothing, and free its share of the limit and the cap."""
+    """End an allowance that certainly bought nothing. It no longer counts to the limit or cap."""
     approval.use, approval.closed_as = Use.FAILED, closed_as
     approval.result = why or closed_as.label
     spending.count(approval, Decimal(0))

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated
 
 from babel.numbers import format_currency, is_currency
@@ -20,6 +21,7 @@ Amount = Annotated[Decimal, Field(ge=0, max_digits=DIGITS, decimal_places=PLACES
 Currency = Annotated[str, AfterValidator(_known)]
 
 
+@lru_cache(maxsize=1024)  # Babel is slow, and a page words the same limit on every card.
 def money(amount: Decimal, currency: str) -> str:
     """`$620` or `$620.50`."""
     if amount == amount.to_integral_value():

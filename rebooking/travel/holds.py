@@ -10,7 +10,7 @@ from approvals import policy, statements
 from approvals.errors import Unavailable
 from approvals.models import Approval
 from rebooking.travel import AGENT, stays, stock
-from rebooking.travel.models import Hotel, RoomClaim, SeatClaim
+from rebooking.travel.models import RoomClaim, SeatClaim
 
 policy.packaged.add(AGENT)
 
@@ -21,14 +21,14 @@ def hold(approval: Approval, **_: object) -> None:
     facts = approval.facts
     if approval.tool == "rebook":
         stock.lock_flights(facts["new_flight_ids"])
-        if stock.too_full(facts["new_flight_ids"], facts["passengers"]):
+        if any(one.left < facts["passengers"] for one in stock.flights(facts["new_flight_ids"])):
             raise Unavailable("The last seats on that flight have just gone.")
         statements.insert(*seat_claims(approval.pk, facts))
     else:
-        stock.lock_hotel(facts["hotel_id"])
+        hotel = stock.lock_hotel(facts["hotel_id"])
         claims = room_claims(approval.pk, facts)
         nights = [claim.night for claim in claims]
-        if stock.rooms_left(Hotel.objects.get(pk=facts["hotel_id"]), nights) < facts["rooms"]:
+        if not hotel or stock.rooms_left(hotel, nights) < facts["rooms"]:
             raise Unavailable("The last rooms at that hotel have just gone.")
         statements.insert(*claims)
 

@@ -1,5 +1,6 @@
 """Quotes for the two tools that spend, from our records alone."""
 
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -20,7 +21,8 @@ def quote(tool: str, arguments: dict[str, Any], holder: UUID | None = None) -> Q
 
 def quote_for(trip: Trip, tool: str, arguments: dict[str, Any], holder: UUID | None) -> Quote:
     if tool == "rebook":
-        return _rebooking(trip, arguments["flight_id"], holder)
+        offer_id = arguments["flight_id"]
+        return rebooking_on(trip, offer_id, stock.flights(offer_id.split("+"), holder))
     if tool == "add_hotel":
         return _hotel(trip, arguments["hotel_id"], arguments["nights"], holder)
     return _unpriced(trip, "", tool)
@@ -70,15 +72,21 @@ def stay_quote(trip: Trip, stay: Stay) -> Quote:
     )
 
 
-def _rebooking(trip: Trip, offer_id: str, holder: UUID | None) -> Quote:
+def rebooking_on(trip: Trip, offer_id: str, flights: Sequence[Any]) -> Quote:
+    """Makes no query. `flights` are those that the offer names, each with its seats `left`."""
     if not (need := search.need_of(trip)):
         raise Unavailable("This booking has no flight left to change.")
-    ids = offer_id.split("+")
-    for offer in search.offers(need, search.Wishes(any_cabin=True), among=ids, holder=holder):
+    hops = [
+        search.Hop._make(getattr(flight, name) for name in search.Hop._fields)
+        for flight in flights
+        if not trips.is_cancelled(flight)
+        and (flight.id in need.own or flight.left >= trip.booking.passengers)
+    ]
+    for offer in search.joined(need, search.Wishes(), hops):
         if offer.id == offer_id:
             return offer_quote(need, offer)
 
-    flights = Flight.objects.filter(pk__in=ids).annotate(left=stock.seats_left(holder))
+    ids = offer_id.split("+")
     if len(flights) < len(set(ids)):
         return _unpriced(trip, offer_id, f"flight {offer_id}")
     for flight in flights:
@@ -96,7 +104,9 @@ def _rebooking(trip: Trip, offer_id: str, holder: UUID | None) -> Quote:
 def _hotel(trip: Trip, hotel_id: str, nights: int, holder: UUID | None) -> Quote:
     if not (hotel := Hotel.objects.filter(pk=hotel_id).first()):
         return _unpriced(trip, hotel_id, f"hotel {hotel_id}")
-    return stay_quote(trip, stays.stay_at(trip, hotel, nights, holder))
+    stay = stays.plan(trip, hotel, nights)
+    stays.check_rooms(stay, stock.rooms_left(hotel, stay.nights, holder))
+    return stay_quote(trip, stay)
 
 
 def _unpriced(trip: Trip, offer_id: str, summary: str) -> Quote:

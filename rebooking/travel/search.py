@@ -2,14 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from heapq import nsmallest
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
-from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -126,17 +125,13 @@ def need_of(trip: Trip) -> Need | None:
     return Need(trip, journey) if journey else None
 
 
-def offers(
-    need: Need, wishes: Wishes, *, among: Collection[str] | None = None, holder: UUID | None = None
-) -> Iterator[Offer]:
+def offers(need: Need, wishes: Wishes) -> Iterator[Offer]:
     """Direct and one-stop, with seats for the whole party, in no order."""
-    if among is None:
-        return _joined(need, wishes, _direct(need, wishes) + _connecting(need, wishes))
-    named = _named_flights(list(among), _party(need, wishes, holder))
-    return _joined(need, wishes, list(map(Hop._make, named)))
+    return joined(need, wishes, _direct(need, wishes) + _connecting(need, wishes))
 
 
-def _joined(need: Need, wishes: Wishes, hops: list[Hop]) -> Iterator[Offer]:
+def joined(need: Need, wishes: Wishes, hops: list[Hop]) -> Iterator[Offer]:
+    """The offers that can be made of these flights."""
     hops = sorted(hops, key=attrgetter("departs"))
     finals: dict[str, list[Hop]] = defaultdict(list)
     for hop in hops:
@@ -168,9 +163,9 @@ class Shortlist:
 
 
 def shortlist(need: Need, wishes: Wishes, size: int = SHORTLIST) -> Shortlist:
-    found = list(_joined(need, wishes, _direct(need, wishes)))
+    found = list(joined(need, wishes, _direct(need, wishes)))
     bounds = _bounds(need, wishes, found, size)
-    found += _joined(need, wishes, _connecting(need, wishes, *bounds))
+    found += joined(need, wishes, _connecting(need, wishes, *bounds))
     cheapest = min(found, key=_by_price, default=None)
     earliest = min(found, key=_by_arrival, default=None)
     need.journey.earliest_arrival[wishes] = earliest.hops[-1].arrives if earliest else None
@@ -252,7 +247,6 @@ class _Party(NamedTuple):
     passengers: int
     cabin: str | None
     own: list[str]
-    holder: UUID | None
 
 
 def _ends(need: Need, wishes: Wishes) -> _Ends:
@@ -267,14 +261,9 @@ def _ends(need: Need, wishes: Wishes) -> _Ends:
     return _Ends(list(need.ready), list(need.destinations), start, end, last)
 
 
-def _party(need: Need, wishes: Wishes, holder: UUID | None = None) -> _Party:
+def _party(need: Need, wishes: Wishes) -> _Party:
     cabin = None if wishes.any_cabin else need.cabin
-    return _Party(need.trip.booking.passengers, cabin, list(need.own), holder)
-
-
-@statements.query
-def _named_flights(ids: list[str], party: _Party) -> QuerySet[Flight, Any]:
-    return _open_to(party, Q(pk__in=ids))
+    return _Party(need.trip.booking.passengers, cabin, list(need.own))
 
 
 @statements.query
@@ -299,7 +288,7 @@ def _open_to(party: _Party, wanted: Q) -> QuerySet[Flight, Any]:
     for_sale = Q(left__gte=party.passengers)
     if party.cabin is not None:
         for_sale = Q(cabin=party.cabin) & for_sale
-    flights = Flight.objects.alias(left=stock.seats_left(party.holder)).filter(
+    flights = Flight.objects.alias(left=stock.seats_left()).filter(
         wanted, ~Q(status=Flight.Status.CANCELLED), for_sale | Q(pk__in=party.own)
     )
     return flights.values_list(*Hop._fields)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
-from uuid import UUID
 
 from django.conf import settings
 
@@ -55,18 +54,21 @@ def first_nights(trip: Trip) -> dict[str, date]:
     return {code: airports.night_of(max(at, trip.now), code) for code, at in there_at.items()}
 
 
-def stay_at(trip: Trip, hotel: Hotel, count: int, holder: UUID | None = None) -> Stay:
+def plan(trip: Trip, hotel: Hotel, count: int) -> Stay:
+    """The stay that this trip needs there, whether or not the hotel has room."""
     first = first_nights(trip).get(hotel.airport)
     if first is None:
         raise Unavailable(f"{hotel.name} is not at an airport on this journey.")
     taken = _booked_nights(trip)
     nights = nights_from(_start(trip, hotel.airport, first, taken), count)
-    stay = Stay(hotel, nights, trip.booking.rooms)
     if twice := taken.intersection(nights):
         raise Unavailable(f"This booking already has a hotel for the night of {min(twice)}.")
-    if stock.rooms_left(hotel, stay.nights, holder) < stay.rooms:
-        raise Unavailable(f"{hotel.name} has too few rooms left.")
-    return stay
+    return Stay(hotel, nights, trip.booking.rooms)
+
+
+def check_rooms(stay: Stay, rooms_left: int) -> None:
+    if rooms_left < stay.rooms:
+        raise Unavailable(f"{stay.hotel.name} has too few rooms left.")
 
 
 def available(trip: Trip, each: int = 2) -> list[Stay]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, Sum, When
@@ -15,12 +17,38 @@ from rebooking.travel.models import Flight, Hotel, RoomClaim, SeatClaim
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class Stocked(NamedTuple):
+    """A flight, with the seats that it has left."""
+
+    id: str
+    number: str
+    origin: str
+    destination: str
+    departs: datetime
+    arrives: datetime
+    cabin: str
+    price: Decimal
+    currency: str
+    status: str
+    left: int
+
+
 def seats_left(holder: UUID | None = None) -> CombinedExpression:
     """An expression for `Flight` queries. The holds of `holder` count as free."""
     claims = SeatClaim.objects.filter(flight=OuterRef("pk"))
     counted = _outstanding(claims, holder, Coalesce(OuterRef("counted_at"), _LONG_AGO))
     taken = counted.values("flight").annotate(total=Sum("seats")).values("total")
     return F("seats") - Coalesce(Subquery(taken), 0)
+
+
+def flights(ids: list[str], holder: UUID | None = None) -> list[Stocked]:
+    return list(map(Stocked._make, _stocked(ids, holder)))
+
+
+@statements.query
+def _stocked(ids: list[str], holder: UUID | None) -> QuerySet[Flight, Any]:
+    named = Flight.objects.filter(pk__in=ids).annotate(left=seats_left(holder))
+    return named.values_list(*Stocked._fields)
 
 
 def rooms_left(hotel: Hotel, nights: Collection[date], holder: UUID | None = None) -> int:
@@ -50,14 +78,8 @@ def lock_flights(ids: list[str]) -> QuerySet[Flight, tuple[str]]:
     return flights.order_by("pk").values_list("pk")
 
 
-@statements.query
-def too_full(ids: list[str], passengers: int) -> QuerySet[Flight, tuple[str]]:
-    flights = Flight.objects.filter(pk__in=ids).alias(left=seats_left())
-    return flights.filter(left__lt=passengers).values_list("pk")
-
-
-def lock_hotel(hotel_id: str) -> None:
-    list(Hotel.objects.select_for_update(no_key=True).filter(pk=hotel_id).only("pk"))
+def lock_hotel(hotel_id: str) -> Hotel | None:
+    return Hotel.objects.select_for_update(no_key=True).filter(pk=hotel_id).first()
 
 
 def _outstanding[Claim: (SeatClaim, RoomClaim)](
