@@ -1,6 +1,9 @@
+import django_stubs_ext
 from django.apps import AppConfig
 
 from approvals import policy
+
+django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters.
 
 
 class ApprovalsConfig(AppConfig):

@@ -17,10 +17,18 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.text import capfirst
 
 Values = dict[str, list[str]]
+PAGE = "approvals/admin/change_form.html"
+
+
+class NeverRefilled(admin.ModelAdmin[Any]):
+    """After Back or a reload, the browser does not put old ticks and values in the page."""
+
+    class Media:
+        js = [forms.Script("approvals/js/admin.js", type="module")]
 
 
 class FreshForm(forms.ModelForm[Any]):
-    """templates/admin/change_form.html puts `shown` in the page."""
+    """`PAGE` puts `shown` in the page."""
 
     also_watched: list[str] = []
     """Fields of the record that the form does not edit, but which give its values their meaning."""
@@ -75,8 +83,10 @@ class FreshForm(forms.ModelForm[Any]):
         return ", ".join(f"“{labels.get(text, text)}”" for text in texts) or "empty"
 
 
-class LockingAdmin(admin.ModelAdmin[Any]):
+class LockingAdmin(NeverRefilled):
     """Nothing can change a record between a `FreshForm`'s check and its save."""
+
+    change_form_template = PAGE
 
     def changeform_view(
         self,

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.contrib.auth.models import User
+from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
@@ -16,11 +16,11 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_safe
 
 from approvals import audit, policy
-from approvals.admin.site import is_auditor
 from approvals.audit import chain, export, keys
 from approvals.audit.search import Search
 from approvals.models import AuditDetail, AuditEntry
 from approvals.money import money
+from approvals.people.accounts import is_auditor
 
 PAGE = 50
 TONES = {"pending": "warning", "approved": "success", "rejected": "error", "auto": "info"}
@@ -82,7 +82,7 @@ def lines(found: QuerySet[AuditEntry]) -> list[Line]:
         for entry, values in zip(rows, audit.values_of(rows), strict=True)
     ]
     ids = {pk for entry, data in entries for pk in (entry.user_id or 0, _concerned(data))}
-    names = dict(User.objects.filter(pk__in=ids).values_list("pk", "username"))
+    names = dict(get_user_model().objects.filter(pk__in=ids).values_list("pk", "username"))
     return [
         Line(
             entry,
@@ -157,7 +157,7 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
     def search(self, request: HttpRequest) -> HttpResponse:
         form = Search(request.GET, label_suffix="")
         found = lines(form.entries()[: PAGE + 1]) if form.is_valid() else []
-        people = User.objects.filter(member__isnull=False).order_by("username")
+        people = get_user_model().objects.filter(member__isnull=False).order_by("username")
         return self._page(
             request,
             "list",
@@ -198,4 +198,4 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
     ) -> HttpResponse:
         context |= self.admin_site.each_context(request)
         context |= {"title": title, "is_nav_sidebar_enabled": False}  # The table needs the width.
-        return render(request, f"admin/audit/{name}.html", context, status=status)
+        return render(request, f"approvals/admin/audit/{name}.html", context, status=status)

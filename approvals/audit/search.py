@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib.auth.models import User
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import AbstractBaseUser
 from django.db.models import F, Func, Q, QuerySet
 from django.db.models.lookups import Exact
 
@@ -36,7 +37,7 @@ class Search(forms.Form):
         label="Subject, run or approval",
         required=False,
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Booking, flight or id"}),
+        widget=forms.SearchInput({"placeholder": "Name or id"}),
     )
     reviewer = forms.CharField(
         required=False, max_length=150, widget=forms.TextInput({"list": "reviewers"})
@@ -54,9 +55,9 @@ class Search(forms.Form):
         error_messages={"invalid_choice": "This link leads to an entry that does not exist."},
     )
 
-    def clean_reviewer(self) -> User | None:
+    def clean_reviewer(self) -> AbstractBaseUser | None:
         name = self.cleaned_data["reviewer"]
-        user = User.objects.filter(username=name).first() if name else None
+        user = get_user_model().objects.filter(username=name).first() if name else None
         if name and not user:
             raise forms.ValidationError("Nobody has this username.")
         return user

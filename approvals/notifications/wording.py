@@ -29,7 +29,7 @@ def message(deliveries: Sequence[Delivery], longest: int) -> Message:
     about = listed[0][1] if len(approvals) == 1 else f"{len(approvals)} requests"
     while True:
         more = len(approvals) - len(listed)
-        text = written(f"{news}: {about}", "requests", listed=listed, more=more)
+        text = written(f"{news}: {about}", "approvals/requests.txt", listed=listed, more=more)
         if len(listed) == 1 or len(f"{text.title}\r\n{text.body}") <= longest:
             return text
         listed.pop()
@@ -42,5 +42,5 @@ def _summary(approval: Approval) -> str:
 
 def written(title: str, template: str, **context: object) -> Message:
     site = settings.SITE_URL or "http://127.0.0.1:8000"
-    body = render_to_string(f"notifications/{template}.txt", {"site": site, **context})
+    body = render_to_string(template, {"site": site, **context})
     return Message(title, body.strip())

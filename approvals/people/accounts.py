@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser, User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -16,6 +16,11 @@ from approvals.errors import Invalid
 from approvals.models import Member, Role, Token
 
 AGENT_LENGTH = 100
+
+
+def is_auditor(user: AbstractBaseUser | AnonymousUser) -> bool:
+    member = getattr(user, "member", None)
+    return bool(user.is_active and member and Role.AUDITOR in member.roles)
 
 
 def record_account(

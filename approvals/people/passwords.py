@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import PasswordChangeView
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse_lazy
 
 from approvals import audit
 from approvals.actors import Actor
 
 
 class ChangePassword(PasswordChangeView):
-    template_name = "registration/password.html"
-    success_url = settings.LOGIN_REDIRECT_URL
+    template_name = "approvals/password.html"
+    success_url = reverse_lazy("desk:queue")
 
     def form_valid(self, form: Any) -> HttpResponse:
         user = form.save(commit=False)

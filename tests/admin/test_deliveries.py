@@ -97,7 +97,12 @@ def test_old_news_is_not_sent_again(smtp, operator, model):
     Booking.objects.update(email=RIGHT)
     first = Delivery.objects.get()
     Delivery.objects.create(
-        route_id=first.route_id, topic=first.topic, run=first.run, address=RIGHT
+        route_id=first.route_id,
+        topic=first.topic,
+        agent=first.agent,
+        subject=first.subject,
+        run_id=first.run_id,
+        address=RIGHT,
     )
     deliver()
 

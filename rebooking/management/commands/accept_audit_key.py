@@ -1,27 +1,6 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from approvals.actors import COMMAND
-from approvals.audit import chain
+from approvals.management.commands import accept_audit_key
 from rebooking.management.base import DatabaseCommand
 
 
-class Command(DatabaseCommand):
-    help = "Carry on with the present audit key, although another has signed part of the log."
-    checks_audit_key = False
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--confirm", action="store_true", help="Without it, nothing changes.")
-
-    def handle(self, *args: Any, confirm: bool, **options: Any) -> None:
-        if not (unverified := chain.unverified()):
-            self.stdout.write("This key fits the log, so there is nothing to accept.")
-        elif confirm:
-            chain.accept_key(unverified, actor=COMMAND)
-            self.stdout.write(f"Accepted. From now on, a change shows in: {unverified}.")
-        else:
-            self.stdout.write(
-                f"This key did not sign: {unverified}.\n"
-                "If you accept it, nobody can tell whether those were changed before today. "
-                "To accept it, stop every process that uses the database, and add --confirm."
-            )
+class Command(DatabaseCommand, accept_audit_key.Command):
+    checks_audit_key = False  # It is for a key that does not fit.

@@ -28,7 +28,7 @@ def message(deliveries: Sequence[Delivery]) -> Message:
     runs = Run.objects.in_bulk([pk for pk in newest.values() if pk])
     replies = [runs[pk].reply if pk in runs else _standing(ref) for ref, pk in newest.items()]
     about = f"booking {next(iter(newest))}" if len(newest) == 1 else "bookings"
-    return wording.written(f"News of your {about}", "outcome", replies=replies)
+    return wording.written(f"News of your {about}", "notifications/outcome.txt", replies=replies)
 
 
 def _standing(ref: str) -> str:

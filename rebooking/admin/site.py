@@ -2,22 +2,17 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 from django.urls import path, reverse
 from django.views.generic import RedirectView
 
-from approvals.models import AuditEntry, Delivery, Role
+from approvals.models import AuditEntry, Delivery
+from approvals.people.accounts import is_auditor
 from approvals.people.passwords import ChangePassword
 
 # All that the auditor's role opens, whatever permissions its holder has been left with.
 AUDITORS_PAGES = ("index", "app_list", "log", "password_change", "jsi18n", "approvals_auditentry_")
-
-
-def is_auditor(user: AbstractBaseUser | AnonymousUser) -> bool:
-    member = getattr(user, "member", None)
-    return bool(user.is_active and member and Role.AUDITOR in member.roles)
 
 
 class SignIn(AuthenticationForm):

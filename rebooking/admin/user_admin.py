@@ -14,10 +14,12 @@ from django.http import HttpRequest, HttpResponse
 
 from approvals import audit
 from approvals.actors import Actor
+from approvals.admin.members import RIGHTS
 from approvals.admin.stale import LockingAdmin
 from approvals.models import Member
-from approvals.people import accounts, ceilings, user_forms
-from approvals.people.user_forms import FLAGS, RIGHTS
+from approvals.people import accounts, ceilings
+from rebooking.admin import user_forms
+from rebooking.admin.user_forms import FLAGS
 
 NEVER_GRANTED = (
     "^(add|change|delete)_auditentry$|^delete_(user|token)$"

@@ -9,6 +9,7 @@ from django.template.response import TemplateResponse
 
 from approvals import policy
 from approvals.actors import Actor
+from approvals.admin.stale import PAGE, NeverRefilled
 from approvals.models import Member, Token
 from approvals.people import accounts
 
@@ -51,8 +52,9 @@ class IssueForm(forms.ModelForm[Token]):
         return member.tokens.filter(role=role, pk__gt=newest).last()
 
 
-class TokenAdmin(admin.ModelAdmin[Token]):
+class TokenAdmin(NeverRefilled):
     form = IssueForm
+    change_form_template = PAGE
     list_display = ["__str__", "member", "reaches", "created_at", "works", "revoked_at"]
     list_display_links = None
     list_filter = ["role", ("revoked_at", admin.EmptyFieldListFilter)]
@@ -99,7 +101,7 @@ class TokenAdmin(admin.ModelAdmin[Token]):
     ) -> HttpResponse:
         # No redirect, which would have to keep the secret in a cookie or the session.
         context = {**self.admin_site.each_context(request), "title": "Token issued", "token": obj}
-        return TemplateResponse(request, "admin/token_issued.html", context)
+        return TemplateResponse(request, "approvals/admin/token_issued.html", context)
 
     @admin.action(description="Revoke selected tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, queryset: QuerySet[Token]) -> None:

@@ -4,24 +4,21 @@ from django.contrib.admin import apps
 
 
 class AdminConfig(apps.AdminConfig):
-    default_site = "approvals.admin.site.Site"
+    default_site = "rebooking.admin.site.Site"
 
     def ready(self) -> None:
         super().ready()
         from axes.models import AccessAttempt, AccessFailureLog, AccessLog
         from django.contrib.auth.models import Group, User
 
-        from approvals.audit import pages
-        from approvals.models import AuditEntry, Token
-        from approvals.notifications import admin as _deliveries  # noqa: F401
-        from approvals.people import sign_ins, token_admin, user_admin
+        from approvals.models import Member
+        from rebooking.admin import sign_ins, user_admin
 
         registry.get_app_config("auth").verbose_name = "People"
         # A group would be a way to change someone's rights without an audit entry about them.
         admin.site.unregister([Group, User])
         admin.site.register(User, user_admin.UserAdmin)
-        admin.site.register(Token, token_admin.TokenAdmin)
-        admin.site.register(AuditEntry, pages.AuditAdmin)
+        admin.site.unregister(Member)  # Rights are on the account's own page.
 
         # django-axes names its pages after itself, and its two logs are switched off.
         registry.get_app_config("axes").verbose_name = "Sign-in"

@@ -5,12 +5,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from approvals.actors import Actor
+from approvals.admin.stale import NeverRefilled
 from approvals.models import Delivery
 from approvals.notifications import resending
 
 
-@admin.register(Delivery)
-class DeliveryAdmin(admin.ModelAdmin[Delivery]):
+class DeliveryAdmin(NeverRefilled):
     list_display = ["created_at", "topic", "subject", "address", "status", "sent_at", "error"]
     list_display_links = None
     list_filter = ["status", "topic"]

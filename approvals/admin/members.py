@@ -1,36 +1,20 @@
-"""The forms for an account, its rights at the gate and its password."""
+"""People's rights at the gate. Each change commits with its audit entry."""
 
 from typing import Any
 
 from django import forms
-from django.contrib.auth import forms as auth
-from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.contrib import admin
+from django.http import HttpRequest
 from pydantic import TypeAdapter, ValidationError
 
-from approvals.admin.stale import FreshForm
+from approvals.actors import Actor
+from approvals.admin.stale import FreshForm, LockingAdmin
 from approvals.errors import Invalid
 from approvals.models import Member, Role
-from approvals.people import ceilings
+from approvals.people import accounts, ceilings
 from approvals.policy import Queue
 
-FLAGS = ("is_active", "is_staff", "is_superuser")
 RIGHTS = ("roles", "queues", "ceilings")
-LAST_ADMINISTRATOR = (
-    "This is the last administrator, so nobody could manage people afterwards. "
-    "First give someone else a password, staff status and superuser status."
-)
-
-
-def administrators() -> QuerySet[User]:
-    """Those who can sign in to the admin and do everything there."""
-    users = User.objects.filter(**dict.fromkeys(FLAGS, True))
-    return users.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
-
-
-def _is_last_administrator(user: User) -> bool:
-    return list(administrators()[:2]) == [user]
 
 
 class QueuesField(forms.CharField):
@@ -58,9 +42,7 @@ class CeilingsField(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
-class RightsForm(forms.ModelForm[User]):
-    """Adds the fields of the user's `Member`, which start at its defaults if they have none."""
-
+class RightsForm(forms.ModelForm[Any]):
     roles = forms.MultipleChoiceField(
         choices=Role.choices,
         widget=forms.CheckboxSelectMultiple,
@@ -75,11 +57,6 @@ class RightsForm(forms.ModelForm[User]):
         "Empty means no ceiling.",
     )
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.member: Member = getattr(self.instance, "member", None) or Member()
-        self.initial = {**self.initial, **{name: getattr(self.member, name) for name in RIGHTS}}
-
     def clean_queues(self) -> Any:
         queues = self.cleaned_data["queues"]
         if not queues and Role.REVIEWER in self.cleaned_data.get("roles", []):
@@ -87,20 +64,34 @@ class RightsForm(forms.ModelForm[User]):
         return queues
 
 
-class AddForm(RightsForm, auth.AdminUserCreationForm[User]):
+class MemberForm(FreshForm, RightsForm):
     pass
 
 
-class ChangeForm(FreshForm, RightsForm, auth.UserChangeForm[User]):
-    def clean(self) -> None:
-        super().clean()
-        if not all(map(self.cleaned_data.get, FLAGS)) and _is_last_administrator(self.instance):
-            raise forms.ValidationError(LAST_ADMINISTRATOR)
+class MemberAdmin(LockingAdmin):
+    form = MemberForm
+    fields = ["user", *RIGHTS]
+    raw_id_fields = ["user"]
+    list_display = ["user", "role_names", "queue_names", "ceiling"]
+    list_select_related = ["user"]
 
+    @admin.display(description="Roles")
+    def role_names(self, member: Member) -> str:
+        return ", ".join(member.roles)
 
-class PasswordForm(auth.AdminPasswordChangeForm[User]):
-    def clean(self) -> Any:
-        cleaned = super().clean()
-        if not self.cleaned_data["set_usable_password"] and _is_last_administrator(self.user):
-            self.add_error("usable_password", LAST_ADMINISTRATOR)
-        return cleaned
+    @admin.display(description="Queues")
+    def queue_names(self, member: Member) -> str:
+        return ", ".join(member.queues)
+
+    def ceiling(self, member: Member) -> str:
+        return ceilings.shown(member.ceilings)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Member | None = None) -> list[str]:
+        return ["user"] if obj else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: Member | None = None) -> bool:
+        """Their roles are taken away instead, which is audited."""
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Member, form: Any, change: bool) -> None:
+        accounts.save_rights(obj, actor=Actor.signed_in(request))
