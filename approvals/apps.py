@@ -1,5 +1,6 @@
 import django_stubs_ext
 from django.apps import AppConfig
+from django.core.checks import register
 
 from approvals import policy
 
@@ -11,9 +12,10 @@ class ApprovalsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from approvals import follow_up, signals
+        from approvals import checks, follow_up, signals
         from approvals.desk.live import hints
 
         policy.current()  # A faulty policy stops start-up, not the first request.
+        register(checks.check_settings)
         signals.changed.connect(follow_up.on_changed)
         signals.changed.connect(hints.on_approval_changed)

@@ -21,6 +21,24 @@ pytestmark = pytest.mark.parametrize(
     "stored", sorted(FORMATS.glob("[0-9]*")), ids=lambda folder: f"format {folder.name}"
 )
 
+CASE = "id, agent, subject, key, opened_at, claimed_by_id, closed_at, closed_by_id"
+CAUSE = "case_id, why, queue, at, approval_id, run_id, conversation_id"
+DELIVERY = "d.id, d.route_id, d.address, d.topic, d.created_at, d.approval_id, d.run_id"
+# The same rows, as the first release's tables hold them and as today's do.
+HANDED_OVER = [
+    (
+        f"SELECT {CASE}, departs, airport, spellings FROM desk_case",
+        f"SELECT {CASE}, needed_by, place, search_words FROM approvals_case",
+    ),
+    (f"SELECT {CAUSE} FROM desk_cause", f"SELECT {CAUSE} FROM approvals_cause"),
+    (
+        f"SELECT {DELIVERY}, c.agent, c.subject FROM notifications_delivery d "
+        "JOIN agent_run r ON r.id = d.run_id JOIN agent_conversation c ON c.id = r.conversation_id",
+        f"SELECT {DELIVERY}, agent, subject FROM approvals_delivery d WHERE run_id IS NOT NULL",
+    ),
+    ("SELECT id FROM notifications_route", "SELECT id FROM approvals_route"),
+]
+
 
 def test_no_released_migration_has_changed(stored):
     released = json.loads((stored / "migrations.json").read_text())
@@ -35,8 +53,10 @@ def test_an_upgrade_keeps_everything_and_the_work_goes_on(stored, tmp_path):
     with Installation(stored, tmp_path, old["stopped_at"] + 600 - time.time()) as site:
         site.users = old["users"]
         site.load()
+        held = grant_and_read_what_will_be_handed_over(site)
         site.serve()
 
+        check_the_hand_over(site, held)
         check_everything_reads_the_same(site, old)
         check_rights_hold(site)
         check_spending_is_remembered(site, old)
@@ -62,6 +82,40 @@ def waiting(site, subject):
 
 def approve(site, user, subject):
     return site.post(user, f"/approvals/{waiting(site, subject)['approvalId']}", approved=True)
+
+
+def rows(site, query):
+    with site.connect() as database:
+        return sorted(database.execute(query), key=str)
+
+
+def tables(site):
+    names = "tablename FROM pg_tables" if POSTGRES else "DISTINCT tbl_name FROM sqlite_schema"
+    return [name for [name] in rows(site, f"SELECT {names}")]
+
+
+def grant_and_read_what_will_be_handed_over(site):
+    with site.connect() as database:
+        database.execute(
+            "INSERT INTO auth_user_user_permissions (user_id, permission_id) "
+            "SELECT u.id, p.id FROM auth_user u, auth_permission p "
+            "WHERE u.username = 'junior' AND p.codename = 'view_delivery'"
+        )
+        database.commit()
+    return [rows(site, before) for before, _ in HANDED_OVER]
+
+
+def check_the_hand_over(site, held):
+    assert all(held)
+    assert [rows(site, after) for _, after in HANDED_OVER] == held
+    assert [name for name in tables(site) if name.startswith(("desk_", "notifications_"))] == []
+    granted = rows(
+        site,
+        "SELECT t.app_label, p.codename FROM auth_user_user_permissions g "
+        "JOIN auth_permission p ON p.id = g.permission_id "
+        "JOIN django_content_type t ON t.id = p.content_type_id",
+    )
+    assert granted == [("approvals", "view_delivery")]
 
 
 def check_everything_reads_the_same(site, old):
@@ -128,10 +182,7 @@ def check_changes_follow_the_old_cursor(site, old):
 def check_the_log_is_intact_and_guarded(site, old):
     assert "The audit log is intact." in site.command("verify_audit", "--head", old["head"])
 
-    names = "tablename FROM pg_tables" if POSTGRES else "DISTINCT tbl_name FROM sqlite_schema"
-    with site.connect() as database:
-        tables = [name for [name] in database.execute(f"SELECT {names}")]
-    guarded = [name for name in tables if name.endswith(("_auditentry", "_auditseal"))]
+    guarded = [name for name in tables(site) if name.endswith(("_auditentry", "_auditseal"))]
     assert len(guarded) == 2
     for table in guarded:
         for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET at = at"):
