@@ -161,7 +161,7 @@ USE_I18N = False
 INSTALLED_APPS = [
     "rebooking",
     "approvals",
-    "approvals.admin.apps.AdminConfig",
+    "rebooking.admin.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

@@ -1,18 +1,14 @@
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from approvals.people.passwords import ChangePassword
 from rebooking.serving.api import api
 from rebooking.travel.views import download_changes
 
 urlpatterns = [
     path("", api.urls),
-    path("accounts/login/", LoginView.as_view(), name="login"),
-    path("accounts/logout/", LogoutView.as_view(), name="logout"),
-    path("accounts/password/", ChangePassword.as_view(), name="password_change"),
+    path("accounts/", include("approvals.people.urls")),
     path("desk/", include("approvals.desk.urls")),
     path("admin/", admin.site.urls),
 ]
