@@ -24,7 +24,7 @@ class NeverRefilled(admin.ModelAdmin[Any]):
     """After Back or a reload, the browser does not put old ticks and values in the page."""
 
     class Media:
-        js = [forms.Script("approvals/js/admin.js", type="module")]
+        js = [forms.Script("approvals/admin/forms.js", type="module")]
 
 
 class FreshForm(forms.ModelForm[Any]):

@@ -144,14 +144,9 @@ def mark_read(
     case.has_chat &= not hands_back
     case.save(update_fields=["has_chat", "unread_since"])
     if hands_back:
-        stop_awaiting(case.agent, case.subject)
+        earlier = Case.objects.filter(agent=case.agent, subject=case.subject, has_chat=True)
+        earlier.update(has_chat=False)
     record("case.handed_back" if hands_back else "case.read", case, actor)
-
-
-def stop_awaiting(agent: str, subject: str) -> None:
-    """The subject has moved on, so their next message reopens no closed case."""
-    closed = Case.objects.filter(agent=agent, subject=subject).exclude(closed_at=None)
-    closed.filter(has_chat=True).update(has_chat=False)
 
 
 def lock(case_id: UUID, actor: Actor, *, even_if_closed: bool = False) -> Case:

@@ -6,6 +6,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from agent.models import Conversation
+from approvals import statements
 from approvals.actors import TRAVELLER
 from approvals.desk import cases
 from approvals.models import Case, Cause, Why
@@ -24,9 +25,11 @@ def receive(chat: Conversation) -> bool:
     return bool(found)
 
 
-def stop_awaiting(ref: str) -> None:
+@statements.update
+def stop_awaiting(ref: str) -> statements.Update:
     """The traveller has moved on, so a closed case's last words get no reply."""
-    cases.stop_awaiting(AGENT, ref)
+    awaiting = Case.objects.filter(agent=AGENT, subject=ref, has_chat=True)
+    return awaiting.exclude(closed_at=None), {"has_chat": False}
 
 
 def _reopen(case: Case, chat: Conversation) -> Case:
