@@ -1,18 +1,24 @@
 """The statements that every run makes, written with the ORM and compiled to SQL only once.
 
 Building and compiling a queryset costs several times what running it does, and a run makes dozens.
+This is the one module that relies on Django's private API, so its tests compare it with the ORM.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import FETCH_ONE, Expression, Field, Model, QuerySet, Value
-from django.db.models.query import get_related_populators
+from django.db.models.query import (
+    FlatValuesListIterable,
+    ModelIterable,
+    ValuesListIterable,
+    get_related_populators,
+)
 from django.db.models.sql import DeleteQuery, UpdateQuery
-
-from approvals import cursors
 
 SHAPES = 200
 
@@ -27,9 +33,9 @@ def query[**Given, Row](
 ) -> Callable[Given, list[Row]]:
     """Make a function that returns a queryset, of models or a `values_list`, return its rows.
 
-    `build` runs once for each shape of its arguments. It gets None and booleans as they are, and
-    placeholders for other values and inside lists and named tuples, so it can only pass those to
-    the ORM. It must read nothing else that changes, such as the clock.
+    `build` runs once for each shape of its arguments. It gets True and false values (None, 0, "")
+    as they are. For other values, also inside lists and tuples, it gets placeholders that it can
+    only pass to the ORM. It must read nothing else that changes, such as the clock.
     """
     return _compiled(build, _Select)
 
@@ -51,11 +57,12 @@ def insert[Row: Model](*rows: Row) -> None:
     connection, meta = connections[DEFAULT_DB_ALIAS], rows[0]._meta
     sql, fields = _insert_sql(type(rows[0]), len(rows))
     values = [f.get_db_prep_save(f.pre_save(row, True), connection) for row in rows for f in fields]
-    cursor = cursors.run(connection, sql, values)
-    if meta.auto_field:
-        # Ids are handed out in the order of the rows, but may be returned in any.
-        for row, (pk,) in zip(rows, sorted(cursor.fetchall()), strict=True):
-            row.pk = pk
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        if meta.auto_field:
+            # Ids are handed out in the order of the rows, but may be returned in any.
+            for row, (pk,) in zip(rows, sorted(cursor.fetchall()), strict=True):
+                row.pk = pk
     for row in rows:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
@@ -65,7 +72,8 @@ def save(row: Model, *names: str) -> None:
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _save_sql(type(row), names)
     values = [f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields]
-    cursors.run(connection, sql, values)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
 
 
 @cache
@@ -97,8 +105,14 @@ class _Slot(Expression):
     def as_sql(self, compiler: object, connection: object) -> tuple[str, tuple[Any]]:
         return "%s", (self,)
 
+    def __str__(self) -> str:
+        # Or the statement would silently look for this object's description.
+        raise TypeError("A placeholder is not text, and cannot be in a foreign key's `__in`.")
+
 
 class _Statement:
+    nothing: Callable[[], object] = int
+    """Makes the result of a statement that no row can match, as with `pk__in=[]`."""
     sql: str
     parameters: Sequence[Any]
 
@@ -110,7 +124,9 @@ class _Statement:
             else one
             for one in self.parameters
         ]
-        return self.read(cursors.run(connection, self.sql, parameters))
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, parameters)
+            return self.read(cursor)
 
     def read(self, cursor: Any) -> Any:
         return cursor.rowcount
@@ -130,13 +146,23 @@ class _Delete(_Statement):
 
 
 class _Select(_Statement):
+    nothing = list
+
     def __init__(self, rows: Any) -> None:
+        makers: dict[type, Callable[[Any], Any]] = {
+            ModelIterable: self._instance,
+            ValuesListIterable: tuple,
+            FlatValuesListIterable: itemgetter(0),
+        }
+        if rows._iterable_class not in makers or rows._prefetch_related_lookups:
+            raise TypeError("Only models and plain or flat values_list can be compiled.")
+        self.make_row = makers[rows._iterable_class]
         self.compiler = compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
         self.sql, self.parameters = compiler.as_sql()
         columns = [column for column, *_ in compiler.select]
         self.converters = compiler.get_converters(columns)
-        self.model: Any = None if rows._fields is not None else rows.model
-        if self.model:
+        self.model = rows.model
+        if rows._iterable_class is ModelIterable:
             self.names = [columns[at].target.attname for at in compiler.klass_info["select_fields"]]
             self.related = get_related_populators(
                 compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS, FETCH_ONE
@@ -144,16 +170,18 @@ class _Select(_Statement):
 
     def read(self, cursor: Any) -> list[Any]:
         rows = self.compiler.apply_converters(cursor.fetchall(), self.converters)
-        return list(map(self._instance if self.model else tuple, rows))
+        return list(map(self.make_row, rows))
 
     def _instance(self, row: Sequence[Any]) -> Model:
         instance: Model = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
         for related in self.related:
             related.populate(row, instance)
+        for name, at in self.compiler.annotation_col_map.items():
+            setattr(instance, name, row[at])
         return instance
 
 
-def _compiled(build: Callable[..., Any], kind: Callable[[Any], _Statement]) -> Callable[..., Any]:
+def _compiled(build: Callable[..., Any], kind: Any) -> Callable[..., Any]:
     statements: dict[object, _Statement] = {}
 
     @wraps(build)
@@ -168,15 +196,23 @@ def _compiled(build: Callable[..., Any], kind: Callable[[Any], _Statement]) -> C
             )
             if len(statements) == SHAPES:
                 statements.clear()
-            statement = statements[shape] = kind(built)
+            try:
+                statement = statements[shape] = kind(built)
+            except EmptyResultSet:
+                return kind.nothing()
         return statement.run(values)
 
     return run
 
 
+def _is_constant(given: object) -> bool:
+    """A placeholder is always true, so `build` must see the real value to branch on it."""
+    return given is True or not given
+
+
 def _shape(given: object, values: list[object]) -> object:
-    if given is None or isinstance(given, bool):
-        return given
+    if _is_constant(given):
+        return repr(given)
     if isinstance(given, list | tuple):
         return tuple(_shape(item, values) for item in given)
     values.append(given)
@@ -184,10 +220,10 @@ def _shape(given: object, values: list[object]) -> object:
 
 
 def _filled(given: Any, slots: Iterator[_Slot]) -> object:
-    if given is None or isinstance(given, bool):
+    if _is_constant(given):
         return given
     if not isinstance(given, list | tuple):
         return next(slots)
     items = [_filled(item, slots) for item in given]
     named: Any = type(given)
-    return items if isinstance(given, list) else named(*items)
+    return named(*items) if hasattr(given, "_fields") else named(items)

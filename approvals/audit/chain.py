@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from approvals import audit
@@ -87,7 +87,7 @@ def verify(saved_head: str = "") -> Report:
 
     previous = _origin()
     found_head = not saved_head
-    for seal in AuditSeal.objects.filter(number__lte=last.number).order_by("number").iterator(100):
+    for seal in _in_batches(AuditSeal.objects.filter(number__lte=last.number), 100):
         entries = [(pk, signatures.pop(pk, "")) for pk in seal.entry_ids]
         if seal.digest != (digest := _digest(seal, previous, entries)):
             report.foreign.seals.add(seal.number, previous.number, digest, seal.digest)
@@ -111,7 +111,7 @@ def _check_entries(report: Report, accepted: keys.Stretch) -> dict[int, str]:
     """Returns each entry's signature."""
     signatures: dict[int, str] = {}
     previous = 0
-    for entry in AuditEntry.objects.select_related("detail").order_by("pk").iterator(2000):
+    for entry in _in_batches(AuditEntry.objects.select_related("detail"), 2000):
         faults = list(entry_faults(entry))
         if faults and entry.signature != (ours := audit.signature(entry)):
             report.foreign.entries.add(entry.pk, previous, ours, entry.signature)
@@ -119,6 +119,14 @@ def _check_entries(report: Report, accepted: keys.Stretch) -> dict[int, str]:
             report.faults += faults
         signatures[entry.pk], previous = entry.signature, entry.pk
     return signatures
+
+
+def _in_batches[Row: Model](rows: QuerySet[Row], size: int) -> Iterator[Row]:
+    """By primary key. `iterator` would need a server-side cursor, which PgBouncer cannot keep."""
+    rest = rows = rows.order_by("pk")
+    while batch := list(rest[:size]):
+        yield from batch
+        rest = rows.filter(pk__gt=batch[-1].pk)
 
 
 def unverified() -> keys.Foreign | None:

@@ -1,20 +1,17 @@
-"""Handing work to the background. It is only a hint: the rows say what is due."""
+"""Thread pools for background jobs. A submitted job is only a hint: the rows say what is due."""
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
-from typing import TYPE_CHECKING, Literal
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Literal, Protocol
 from uuid import UUID
 
-from django.conf import settings
 from django.db import close_old_connections, transaction
 
-from approvals.background import outages
-
-if TYPE_CHECKING:
-    from rebooking.serving.broker import Outbox
+from approvals.background import health, outages
 
 logger = logging.getLogger(__name__)
 
@@ -22,36 +19,56 @@ Lane = Literal["resume", "new", "deliver"]
 Job = Callable[[UUID], object]
 
 # Separate pools, so that an approved purchase never waits behind the model's backlog.
-THREADS: dict[Lane, int] = {"resume": 8, "new": max(32, settings.LLM_MAX_CALLS), "deliver": 2}
+THREADS: dict[Lane, int] = {"resume": 8, "new": 32, "deliver": 2}
+# Behind more jobs than this, work waits in the database, where limits on the backlog count it.
+ROOM = 32
+
+
+class Broker(Protocol):
+    def send(self, job: Job, row_id: UUID, lane: Lane) -> None: ...
+
+    def send_missing(self, job: Job, due: Sequence[UUID], lane: Lane) -> None: ...
+
+
+broker: Broker | None = None
+"""Set this to have jobs run by other processes, and not by this one's pools."""
 
 stopping = threading.Event()
-"""Set while `stop` waits. A job that has only been waiting should leave its work undone."""
+"""Set while the process stops. A job that has only been waiting should leave its work undone."""
 
 _pools: dict[Lane, ThreadPoolExecutor] = {}
+_unfinished: Counter[Lane] = Counter()
 _queued: set[tuple[Job, UUID, Lane]] = set()
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 def submit(job: Job, row_id: UUID, lane: Lane) -> None:
     """Run `job(row_id)` after the commit. If the hint reaches nobody, a sweep makes up for it."""
-    hand_over = outbox().send if settings.REDIS_URL else run_here
-    transaction.on_commit(partial(hand_over, job, row_id, lane), robust=True)
+    send = broker.send if broker else _queue
+    transaction.on_commit(partial(send, job, row_id, lane), robust=True)
 
 
 def remind(job: Job, due: Sequence[UUID], lane: Lane) -> None:
     """Submit again whichever of a lane's due rows, oldest first, may have lost their hints."""
-    if not settings.REDIS_URL:
+    if not broker:
         for row_id in due:
-            run_here(job, row_id, lane)
+            _queue(job, row_id, lane)
     elif due:
-        outbox().top_up(job, due, lane)
+        broker.send_missing(job, due, lane)
 
 
-@cache
-def outbox() -> "Outbox":
-    from rebooking.serving.broker import Outbox  # Loads Celery, which one machine never needs.
+def has_room(lane: Lane) -> bool:
+    """Whether a job handed over now would start soon, in this process."""
+    return lane in _pools and not stopping.is_set() and _unfinished[lane] < ROOM
 
-    return Outbox()
+
+def hand_over(job: Callable[[], object], lane: Lane) -> None:
+    """Run `job()` in this process after the commit. It runs even if `stopping` is set by then."""
+    transaction.on_commit(partial(_start, job, lane), robust=True)
+
+
+def outbox() -> None:
+    """Nothing needs preparing any more."""
 
 
 def start() -> None:
@@ -59,37 +76,54 @@ def start() -> None:
         _pools[lane] = ThreadPoolExecutor(threads, thread_name_prefix=lane)
 
 
-def stop() -> None:
-    """Finish the jobs under way. Those still queued stay due for the next start."""
-    stopping.set()
+def finish() -> None:
+    """Take no more jobs, and wait for those already taken."""
     with _lock:
         pools = list(_pools.values())
         _pools.clear()
-        _queued.clear()
-    for pool in pools:
-        pool.shutdown(wait=False, cancel_futures=True)
     for pool in pools:
         pool.shutdown()
+
+
+def stop() -> None:
+    """Wait for the jobs under way. Rows that are still queued stay due for the next start."""
+    stopping.set()
+    finish()
     stopping.clear()
 
 
-def run_here(job: Job, row_id: UUID, lane: Lane) -> Future[None] | None:
-    """Queue a job for this process's own pools, if it has any and the job is not queued yet."""
-    with _lock:
-        if lane not in _pools or (job, row_id, lane) in _queued:
-            return None
-        _queued.add((job, row_id, lane))
-        return _pools[lane].submit(_run, job, row_id, lane)
-
-
-def _run(job: Job, row_id: UUID, lane: Lane) -> None:
-    with _lock:
-        _queued.discard((job, row_id, lane))
+def run(job: Callable[[], object]) -> None:
+    """Log any failure, and give the thread's database connection back."""
     try:
-        job(row_id)
+        job()
     except outages.ERRORS as error:
-        logger.warning("%s is waiting for the database: %s", row_id, type(error).__name__)
+        health.report(error, logging.WARNING)
     except Exception:
-        logger.exception("%s(%s) failed", job.__name__, row_id)
+        logger.exception("A background job failed")
     finally:
         close_old_connections()
+
+
+def _queue(job: Job, row_id: UUID, lane: Lane) -> None:
+    key = (job, row_id, lane)
+
+    def take() -> None:
+        _queued.discard(key)
+        if not stopping.is_set():
+            job(row_id)
+
+    with _lock:
+        if lane in _pools and key not in _queued:
+            _queued.add(key)
+            _start(take, lane)
+
+
+def _start(job: Callable[[], object], lane: Lane) -> None:
+    def count_off(_: object) -> None:
+        with _lock:
+            _unfinished[lane] -= 1
+
+    with _lock:
+        if pool := _pools.get(lane):
+            _unfinished[lane] += 1
+            pool.submit(run, job).add_done_callback(count_off)

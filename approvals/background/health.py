@@ -3,11 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from django.db import Error, connection
-from django.utils import timezone
-
-from rebooking.telemetry.models import Pulse
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +20,9 @@ WRITE_EVERY_SECONDS = 1
 # A nearly full disk may take a check's small write just after refusing a larger one.
 REFUSAL_COUNTS_SECONDS = 3
 
+trial_write: Callable[[], object] | None = None
+"""A project may set this to a small write. Without it, a check only reads."""
+
 _written_at = _refused_at = -math.inf
 
 
@@ -29,11 +30,11 @@ def database_fault() -> str | None:
     """What keeps the database from storing a change now, if anything does."""
     global _written_at
     try:
-        if time.monotonic() - _written_at < WRITE_EVERY_SECONDS:
+        if not trial_write or time.monotonic() - _written_at < WRITE_EVERY_SECONDS:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1")
         else:
-            Pulse.objects.update_or_create(name="health", defaults={"at": timezone.now()})
+            trial_write()
             _written_at = time.monotonic()
     except Error as error:
         return report(error)

@@ -1,23 +1,22 @@
-import logging
+"""Steps that a process repeats until it is told to stop."""
+
+import signal
 from collections.abc import Callable
 from threading import Event
 
-from django.db import close_old_connections
-
-from approvals.background import health, outages
-
-logger = logging.getLogger(__name__)
+from approvals.background import dispatch
 
 
 def repeat(step: Callable[[], object], seconds: float, stop: Event) -> None:
     """Until `stop` is set, outliving any failure. The step under way is finished first."""
     while not stop.is_set():
-        try:
-            step()
-        except outages.ERRORS as error:
-            health.report(error, logging.WARNING)
-        except Exception:
-            logger.exception("A background step failed")
-        finally:
-            close_old_connections()
+        dispatch.run(step)
         stop.wait(seconds)
+
+
+def stop_signal() -> Event:
+    """An event that SIGTERM and Ctrl-C set, in place of ending the process."""
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

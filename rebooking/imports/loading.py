@@ -82,8 +82,8 @@ def load(
             with transaction.atomic():
                 kind.apply(actor)
                 audit.record(f"{name}.imported", actor, data=data | source)
-            if total - known > 1000:
-                staging.refresh_statistics(kind.model)
+    if applied and total - known > 1000:
+        staging.refresh_statistics(kind.model)
     return Report(total - known, known, notes + kind.notes, sample, fingerprint, applied)
 
 

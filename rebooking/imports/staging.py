@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import batched
 from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Model
 
 
@@ -39,8 +39,15 @@ def run_among(sql: str, keys: Collection[str]) -> None:
 
 @contextmanager
 def table(name: str, model: type[Model], columns: Iterable[str]) -> Iterator[None]:
-    source = model._meta.db_table
-    run(f"CREATE TEMP TABLE {name} AS SELECT {', '.join(columns)} FROM {source} LIMIT 0")
+    empty = f"SELECT {', '.join(columns)} FROM {model._meta.db_table} LIMIT 0"
+    if connection.vendor == "postgresql":
+        # Behind PgBouncer, only a transaction keeps the connection that the table belongs to.
+        with transaction.atomic():
+            run(f"CREATE TEMP TABLE {name} AS {empty}")
+            yield
+            run(f"DROP TABLE {name}")
+        return
+    run(f"CREATE TEMP TABLE {name} AS {empty}")
     try:
         yield
     finally:

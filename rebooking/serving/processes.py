@@ -1,20 +1,17 @@
 """What a process does besides serving pages: passes and deliveries, and steps on a timer."""
 
 import gc
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from threading import Event, Thread, Timer
 
 from django.conf import settings
 
-from agent import runs, spec
+from agent import leases, registry, runs
 from agent.llm import interruptible
 from agent.mcp import toolbox
 from approvals import sweeper
 from approvals.background import dispatch, health, timers
-from approvals.desk.live.hints import AuditWatch
 from rebooking.telemetry import gauges
 
 POLL_SECONDS = 0.5
@@ -22,13 +19,7 @@ HEARTBEAT_SECONDS = 5
 # On stopping, a model call gets this long before its run is handed back.
 MODEL_GRACE_SECONDS = 3
 
-
-def stop_signal() -> Event:
-    """An event that SIGTERM and Ctrl-C set, in place of ending the process."""
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
+stop_signal = timers.stop_signal
 
 
 def settle_memory() -> None:
@@ -47,28 +38,46 @@ def beat_until(stop: Event) -> None:
     timers.repeat(beat, HEARTBEAT_SECONDS, stop)
 
 
+def prepare_passes() -> None:
+    for name in registry.names():
+        toolbox.of(registry.get(name))
+    if dispatch.THREADS["new"] < settings.LLM_MAX_CALLS:
+        dispatch.THREADS["new"] = settings.LLM_MAX_CALLS
+
+
+def wind_down() -> Timer:
+    """Passes that only wait give their runs back now, and those in a model call soon after."""
+    dispatch.stopping.set()
+    patience = Timer(MODEL_GRACE_SECONDS, interruptible.interrupt)
+    patience.daemon = True
+    patience.start()
+    return patience
+
+
 @contextmanager
 def working() -> Iterator[None]:
-    for name in settings.AGENTS:
-        toolbox.of(spec.get(name))
+    """Run passes and deliveries on this process's own threads."""
+    prepare_passes()
+    if settings.LLM_PROVIDER == "builtin" and not settings.AGENTS_FILE:
+        # No pass waits on the network, so more threads would only compete for Python's lock.
+        dispatch.THREADS.update({"new": 2, "resume": 2})
     dispatch.start()
     try:
         yield
     finally:
-        patience = Timer(MODEL_GRACE_SECONDS, interruptible.interrupt)
-        patience.start()
+        patience = wind_down()
         dispatch.stop()
         patience.cancel()
+        dispatch.run(leases.hand_back_unstarted)
 
 
 @contextmanager
 def sweeping() -> Iterator[None]:
-    stop = Event()
+    stop = sweeper.stopping
     steps = [
         # On a timer of its own, because a sweep with much to expire takes a while.
         (runs.submit_due, POLL_SECONDS),
-        (AuditWatch().look, POLL_SECONDS),
-        (partial(sweeper.sweep, stop), sweeper.SECONDS),
+        (sweeper.sweep, sweeper.SECONDS),
     ]
     threads = [Thread(target=timers.repeat, args=(*step, stop)) for step in steps]
     gauges.start()
@@ -80,3 +89,4 @@ def sweeping() -> Iterator[None]:
         stop.set()
         for thread in threads:
             thread.join()
+        stop.clear()

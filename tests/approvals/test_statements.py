@@ -3,11 +3,14 @@
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
+from itertools import product
 
-from django.db import IntegrityError, connection, transaction
+import pytest
+from django.db import IntegrityError, transaction
+from django.db.models import F, Q
 
 from agent.models import Conversation, Message
-from approvals import cursors, statements
+from approvals import statements
 from approvals.models import Approval
 from rebooking.travel.models import Flight, Leg
 from tests.support.scripts import rebook
@@ -55,16 +58,51 @@ def test_inserted_rows_get_their_own_ids():
     assert list(map(fields, Message.objects.order_by("pk"))) == list(map(fields, messages))
 
 
-def test_a_statement_outlives_a_refusal_a_rollback_and_a_full_store(monkeypatch):
-    monkeypatch.setattr(cursors, "KEPT", 3)
+def test_a_statement_outlives_a_refusal_and_a_rollback():
     conversation = Conversation(agent="any")
     with suppress(IntegrityError), transaction.atomic():
         statements.insert(conversation)
         statements.insert(conversation)
     assert not Conversation.objects.exists()
 
-    for number in [*range(5)] * 2:
-        statements.insert(Conversation(agent="any"))
-        found = cursors.run(connection, f"SELECT %s %% 7 + {number}, '%%s'", [70_001])
-        assert found.fetchall() == [(1 + number, "%s")]
-    assert Conversation.objects.count() == 10
+    statements.insert(conversation)
+    assert Conversation.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda ids, most: Flight.objects.filter(pk__in=ids, price__gte=most).order_by("pk"),
+        lambda ids, most: Flight.objects.exclude(pk__in=ids).order_by("pk").values_list("pk"),
+        lambda ids, most: Flight.objects.filter(Q(price__lte=most) if most else Q()).order_by("pk"),
+        lambda ids, most: Flight.objects.filter(pk__in=ids).values_list("pk", flat=True),
+    ],
+)
+def test_empty_lists_and_zeros(demo, build):
+    find = statements.query(build)
+    for given in product([["FL-301"], [], ("FL-201",), ()], [Decimal(620), 0, Decimal(0), 200]):
+        assert find(*given) == list(build(*given))
+
+
+def test_annotations_come_back_and_what_cannot_is_refused(demo):
+    def build(more):
+        return Flight.objects.annotate(room=F("seats") + more).order_by("pk")
+
+    assert list(map(fields, statements.query(build)(2))) == list(map(fields, build(2)))
+    with pytest.raises(TypeError, match="values_list"):
+        statements.query(lambda: Flight.objects.values("pk"))()
+    with pytest.raises(TypeError, match="foreign key"):
+        statements.query(lambda refs: Leg.objects.filter(booking__in=refs))(["BK-1001"])
+
+
+def test_updates_and_deletions_count_as_the_orm_does(demo):
+    def flights(ids):
+        return Flight.objects.filter(pk__in=ids)
+
+    fill = statements.update(lambda ids, seats: statements.Update(flights(ids), {"seats": seats}))
+    for ids, seats in product([[], ["FL-301", "FL-999"], ["FL-201", "FL-301"]], [3, 0]):
+        assert fill(ids, seats) == flights(ids).filter(seats=seats).count() == flights(ids).count()
+
+    remove = statements.delete(lambda ids: Leg.objects.filter(pk__in=ids))
+    leg = Leg.objects.get(booking="BK-1001").pk
+    assert [remove([]), remove([leg]), remove([leg])] == [0, 1, 0]

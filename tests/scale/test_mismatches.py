@@ -11,6 +11,7 @@ from agent import leases, runs
 from agent.models import Message, Run
 from approvals.background import dispatch
 from approvals.models import Approval
+from rebooking.serving.broker import Broker
 from tests.scale.services import Redis
 from tests.support.api import Api
 from tests.support.model_server import Hangs, ModelServer
@@ -20,13 +21,12 @@ from tests.support.stories import ask, charges, drain
 
 
 @pytest.fixture
-def use_redis(settings):
+def use_redis(settings, monkeypatch):
     def use(url):
         settings.REDIS_URL = url
-        dispatch.outbox.cache_clear()
+        monkeypatch.setattr(dispatch, "broker", Broker(url))
 
-    yield use
-    dispatch.outbox.cache_clear()
+    return use
 
 
 @pytest.fixture

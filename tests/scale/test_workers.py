@@ -16,12 +16,10 @@ from tests.support.stories import charges
 
 
 @pytest.fixture
-def through_redis(redis, settings):
+def through_redis(redis, settings, monkeypatch):
     """This process is the web server."""
     settings.REDIS_URL = redis.url
-    dispatch.outbox.cache_clear()
-    yield
-    dispatch.outbox.cache_clear()
+    monkeypatch.setattr(dispatch, "broker", broker.Broker(redis.url))
 
 
 def state_of(run):
@@ -65,8 +63,9 @@ def test_an_approved_purchase_passes_a_backlog_that_waits_for_the_model(
     assert not Run.objects.filter(state="failed")
 
 
-def test_requests_do_not_wait_for_a_frozen_redis(demo, operator, redis, through_redis, monkeypatch):
+def test_requests_do_not_wait_for_a_frozen_redis(demo, operator, redis, monkeypatch):
     monkeypatch.setattr(broker, "TIMEOUT_SECONDS", 600)  # Waiting would time this test out.
+    monkeypatch.setattr(dispatch, "broker", broker.Broker(redis.url))
     redis.process.send_signal(signal.SIGSTOP)
 
     for _ in range(3):

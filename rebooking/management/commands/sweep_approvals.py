@@ -1,16 +1,13 @@
-from argparse import ArgumentParser
 from typing import Any
 
 from approvals import sweeper
+from approvals.management.commands import sweep_approvals
 from rebooking.management.base import DatabaseCommand
 from rebooking.serving import processes
 
 
-class Command(DatabaseCommand):
-    help = "Expire requests, time out and recover runs, and chain the audit log."
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--once", action="store_true", help="Sweep once and exit.")
+class Command(DatabaseCommand, sweep_approvals.Command):
+    """Migrates first, and leaves passes and deliveries to `serve` or `worker`."""
 
     def handle(self, *args: Any, once: bool, **options: Any) -> None:
         if once:

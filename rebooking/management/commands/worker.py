@@ -1,3 +1,4 @@
+from threading import Event, Thread
 from typing import Any
 
 from django.conf import settings
@@ -7,7 +8,7 @@ from agent import runs
 from approvals.background import dispatch
 from approvals.notifications import sending
 from rebooking.management.base import DatabaseCommand
-from rebooking.serving import broker, processes
+from rebooking.serving import processes, worker
 
 # All that a message in Redis can set off.
 JOBS: list[dispatch.Job] = [runs.advance, runs.resume, sending.deliver]
@@ -25,11 +26,18 @@ class Command(DatabaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        stop = processes.stop_signal()
-        with processes.working(), broker.receiving(JOBS, on_failure=stop.set) as has_failed:
+        stop = Event()
+
+        def on_ready() -> None:
             processes.settle_memory()
+            Thread(target=processes.beat_until, args=[stop], daemon=True).start()
             self.stdout.write("Working")
             self.stdout.flush()
-            processes.beat_until(stop)
-            if has_failed.is_set():
-                raise CommandError("A lane's consumer has stopped. The log above says why.")
+
+        def on_stop() -> None:
+            stop.set()
+            processes.wind_down()
+
+        processes.prepare_passes()
+        if worker.work(JOBS, on_ready, on_stop):
+            raise CommandError("Celery has stopped. The log above says why.")
