@@ -15,8 +15,7 @@ from agent.models import Conversation, Message, Run, State
 from approvals import audit
 from approvals.actors import COMMAND
 from approvals.audit import chain
-from approvals.desk.models import Case, Cause
-from approvals.models import Approval, AuditEntry, AuditSeal, Member
+from approvals.models import Approval, AuditEntry, AuditSeal, Case, Cause, Member
 from rebooking.travel import names
 from rebooking.travel.models import Booking, Change
 

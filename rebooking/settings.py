@@ -2,7 +2,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import dj_database_url
 import django_stubs_ext
 from django.utils.csp import CSP
 
@@ -92,30 +91,13 @@ if "logs" in TELEMETRY_SIGNALS:
 
 DATABASES: dict[str, Any]
 if env.DATABASE_URL:
-    DATABASES = {"default": dj_database_url.parse(str(env.DATABASE_URL), "rebooking.postgres")}
-    DATABASES["default"]["OPTIONS"] = {
-        # A server that vanishes without closing its connections is given up on in seconds.
-        "connect_timeout": 3,
-        "tcp_user_timeout": 10_000,
-        "keepalives_idle": 10,
-        "keepalives_interval": 2,
-        **DATABASES["default"].get("OPTIONS", {}),
-        "pool": {"min_size": 1, "max_size": env.DATABASE_POOL_SIZE},
-    }
+    from rebooking.database import postgresql
+
+    DATABASES = {"default": postgresql.configuration(str(env.DATABASE_URL), env.DATABASE_POOL_SIZE)}
 else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": DATA_DIR / "db.sqlite3",
-            "CONN_MAX_AGE": None,  # Each thread keeps its own: opening one reads the whole schema.
-            "OPTIONS": {
-                # SQLite has no row locks: taking the write lock at BEGIN stands in for them.
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 30,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-            },
-        }
-    }
+    from rebooking.database import sqlite
+
+    DATABASES = {"default": sqlite.configuration(DATA_DIR / "db.sqlite3")}
 
 REDIS_URL = str(env.REDIS_URL or "")
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

@@ -1,5 +1,6 @@
 """What has happened to a case since a page showed it. Its forms carry the page's `version`."""
 
+from enum import Enum
 from uuid import UUID
 
 from django.db.models import Max, QuerySet
@@ -9,8 +10,13 @@ from approvals import presenters
 from approvals.errors import Conflict
 from approvals.models import Case, Cause
 
-# What each part of a version stands for.
-CHANGES = ("the traveller has written", "a new reason was added", "it has changed hands")
+
+class Change(Enum):
+    """What each part of a version stands for."""
+
+    WRITTEN = "the {asker} has written"
+    CAUSE = "a new reason was added"
+    HOLDER = "it has changed hands"
 
 
 def messages(case: Case) -> QuerySet[Message]:
@@ -33,18 +39,20 @@ def version_of(case: Case) -> str:
 def check(case: Case, version: str | None) -> None:
     """Refuse to act on a locked case that has news. `version` is None if no page was involved."""
     if changes := _since(case, version):
+        asker = presenters.of(case.agent).asker
+        words = " and ".join(change.value for change in changes).format(asker=asker)
         raise Conflict(
-            f"Since you opened this case, {' and '.join(changes)}. "
+            f"Since you opened this case, {words}. "
             "Nothing was changed: read the case, then try again."
         )
 
 
 def has_written_since(case: Case, version: str | None) -> bool:
-    return CHANGES[0] in _since(case, version)
+    return Change.WRITTEN in _since(case, version)
 
 
-def _since(case: Case, version: str | None) -> list[str]:
+def _since(case: Case, version: str | None) -> list[Change]:
     if version is None:
         return []
-    parts = zip(CHANGES, version_of(case).split("."), f"{version}..".split("."), strict=False)
+    parts = zip(Change, version_of(case).split("."), f"{version}..".split("."), strict=False)
     return [change for change, now, then in parts if now != then]

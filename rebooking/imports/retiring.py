@@ -14,8 +14,7 @@ from django.utils import timezone
 from agent.models import Conversation
 from approvals import audit, lifecycle
 from approvals.actors import Actor
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditDetail, Budget, Outcome, Use
+from approvals.models import Approval, AuditDetail, Budget, Case, Outcome, Use
 from approvals.models.gate import ALLOWED
 from rebooking.travel import AGENT, names
 from rebooking.travel.models import Booking, Change, Leg

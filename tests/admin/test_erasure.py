@@ -12,8 +12,7 @@ from agent.models import Conversation
 from approvals import decisions, gate
 from approvals.audit import chain
 from approvals.desk import cases
-from approvals.desk.models import Case
-from approvals.models import AuditEntry
+from approvals.models import AuditEntry, Case
 from approvals.quotes import Quote
 from rebooking.chat import access, throttle
 from rebooking.travel.models import Booking, Flight

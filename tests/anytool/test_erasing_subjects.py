@@ -10,8 +10,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from approvals import sweeper
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Case
 from tests.support.admin import LOG, signed_in
 from tests.support.api import Api
 from tests.support.scripts import call

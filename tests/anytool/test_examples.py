@@ -7,9 +7,8 @@ import pytest
 from django.db import IntegrityError
 
 from approvals import allowances
-from approvals.desk.models import Cause
 from approvals.errors import Conflict
-from approvals.models import Approval, Budget
+from approvals.models import Approval, Budget, Cause
 from tests.support.api import Api
 from tests.support.scripts import call
 from tests.support.stories import drain

@@ -10,8 +10,7 @@ import pytest
 
 from approvals import audit, sweeper
 from approvals.audit import chain
-from approvals.desk.models import Cause
-from approvals.models import Approval, Budget
+from approvals.models import Approval, Budget, Cause
 from tests.support import manual
 from tests.support.api import Api
 from tests.support.otlp import Receiver

@@ -10,8 +10,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from approvals import policy
-from approvals.desk.models import Cause
-from approvals.models import Approval
+from approvals.models import Approval, Cause
 from tests.support import manual
 from tests.support.processes import eventually, manage
 from tests.support.scripts import call

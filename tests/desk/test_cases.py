@@ -7,8 +7,7 @@ from agent import runs
 from agent.models import Conversation, Message, Run
 from approvals import allowances, sweeper
 from approvals.desk import cases
-from approvals.desk.models import Case, Cause
-from approvals.models import Approval, Budget
+from approvals.models import Approval, Budget, Case, Cause
 from rebooking.chat.actions import conversation_of, say
 from rebooking.travel.models import Booking, Flight
 from tests.chat.travellers import Traveller

@@ -1,8 +1,7 @@
 from django.contrib.auth.models import User
 
 from agent.models import Run
-from approvals.desk.models import Case
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from rebooking.demo import crowd
 from rebooking.travel import search, stays, trips
 from tests.support.browser import signed_in

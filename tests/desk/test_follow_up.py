@@ -3,8 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from approvals.desk.models import Case
-from approvals.models import Approval, Budget
+from approvals.models import Approval, Budget, Case
 from tests.chat.travellers import Traveller, pending, say, sign_in
 from tests.support.api import Api
 from tests.support.browser import check_accessible, wait_until_live

@@ -3,7 +3,7 @@
 import pytest
 from django.core.management import call_command
 
-from approvals.desk.models import Case, Cause
+from approvals.models import Case, Cause
 from approvals.sweeper import sweep
 from rebooking.travel.models import Flight
 from tests.chat.travellers import Traveller

@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 
 from agent.models import Message
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditDetail
+from approvals.models import Approval, AuditDetail, Case
 from rebooking.travel.models import Booking
 from tests.chat.travellers import Traveller
 from tests.support.stories import drain, flights

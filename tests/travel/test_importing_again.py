@@ -6,8 +6,7 @@ from django.db import connection
 
 from approvals import audit
 from approvals.actors import COMMAND
-from approvals.desk.models import Case
-from approvals.models import AuditEntry
+from approvals.models import AuditEntry, Case
 from rebooking.imports import kinds, legs, loading
 from rebooking.travel import stock, trips
 from rebooking.travel.models import Booking, Flight, Hotel, RoomClaim

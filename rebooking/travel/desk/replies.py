@@ -29,7 +29,7 @@ def receive(chat: Conversation) -> bool:
 def stop_awaiting(ref: str) -> statements.Update:
     """The traveller has moved on, so a closed case's last words get no reply."""
     awaiting = Case.objects.filter(agent=AGENT, subject=ref, has_chat=True)
-    return awaiting.exclude(closed_at=None), {"has_chat": False}
+    return statements.Update(awaiting.exclude(closed_at=None), {"has_chat": False})
 
 
 def _reopen(case: Case, chat: Conversation) -> Case:
