@@ -4,6 +4,7 @@ The desk knows no agent. It asks each agent's presenter, and the default one sho
 it was stored. To do better, subclass it and call `register` in your app's `ready`.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,14 +14,27 @@ from uuid import UUID
 
 from approvals.actors import Actor
 from approvals.errors import Conflict, Invalid
-from approvals.models import Approval
+from approvals.models import Approval, Case, Kind
 from approvals.quotes import Json
+
+MESSAGE_LENGTH = 4000
+LATEST = 100
+"""The most lines that a transcript, a timeline or a list of earlier requests shows."""
 
 
 class Link(NamedTuple):
     words: str
     url_name: str
     icon: str
+
+
+class PublicPage(NamedTuple):
+    """A page for people who are not staff. The sign-in and error pages link to it."""
+
+    url: str
+    name: str
+    question: str
+    invitation: str
 
 
 @dataclass(frozen=True)
@@ -32,14 +46,13 @@ class Site:
     favicon: str = "approvals/favicon.svg"
     stylesheet: str = ""
     asker: str = "user"
-    """Who agents act for."""
+    """Who agents act for, on a page about several agents."""
     request_search: str = "Subject"
     case_search: str = "Subject"
     case_heading: str = "For"
     due_heading: str = "Due"
     case_causes: str = "A rejection, an expiry, a failed run or a request for help"
-    public_page: tuple[str, str] | None = None
-    """The words and the address of a page for people who are not staff."""
+    public_page: PublicPage | None = None
     pages: Sequence[Link] = ()
     """Added to the desk's navigation."""
     downloads: Sequence[Link] = ()
@@ -51,11 +64,12 @@ class Action:
 
     noun: str
     verb: str
-    """As in "Approve and rebook"."""
+    """As in "Approve and send"."""
     icon: str = "tool"
-    done: str = "Carried out"
-    gone: str = "it was not carried out"
-    """As in "Approved, but the seat had gone"."""
+    done: str = ""
+    """Such as "Sent". Left empty, this and `gone` are worded as in `outcomes.TABLE`."""
+    gone: str = ""
+    """As in "Approved, but the stock had gone"."""
 
 
 class Label(NamedTuple):
@@ -77,7 +91,7 @@ class CaseLabel(NamedTuple):
     who: str
     about: str = ""
     due: str = ""
-    due_day: str = ""
+    due_detail: str = ""
 
 
 class NewCase(NamedTuple):
@@ -89,7 +103,7 @@ class NewCase(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """A template that a page includes. It finds its context in `panel.context`."""
+    """A template that a page includes. It gets the page's context, and its own as `own`."""
 
     template: str
     context: Mapping[str, Any]
@@ -103,8 +117,8 @@ class CasePage(NamedTuple):
     above: Sequence[Panel] = ()
     """Panels before the conversation."""
     below: Sequence[Panel] = ()
-    message_length: int = 0
-    """The longest message that `write` takes. With 0, there is nobody to write to."""
+    can_write: bool = False
+    closed_by_itself: str = "Automatically"
 
 
 class Line(NamedTuple):
@@ -146,8 +160,10 @@ class RequestWarning:
 class Presenter:
     asker = "user"
     """Who the agent acts for."""
-    subject_noun = "subject"
-    """What its limit is counted for."""
+
+    def limit_unit(self, per: str | None) -> str:
+        """Ends "Up to $300 for each". `per` is the fact that multiplies the limit, if any."""
+        return f"of its {per}" if per else "subject"
 
     def action(self, tool: str) -> Action:
         return Action(tool, f"run {tool}")
@@ -193,25 +209,25 @@ class Presenter:
     def new_case(self, subject: str) -> NewCase:
         return NewCase()
 
-    def last_heard(self, case: Any) -> int:
+    def last_heard(self, case: Case) -> int:
         """A number that grows whenever the person that the case is about writes."""
         return 0
 
-    def staff_spoke_last(self, case: Any) -> bool:
+    def staff_spoke_last(self, case: Case) -> bool:
         return False
 
-    def case_labels(self, cases: Sequence[Any]) -> list[CaseLabel]:
+    def case_labels(self, cases: Sequence[Case]) -> list[CaseLabel]:
         """One for each row of a page of cases."""
-        return [CaseLabel(case.subject or "No subject given") for case in cases]
+        return [CaseLabel(case.subject or "No subject given", case.agent) for case in cases]
 
-    def case_page(self, case: Any, query: Mapping[str, Any]) -> CasePage:
+    def case_page(self, case: Case, query: Mapping[str, Any]) -> CasePage:
         """`query` is the page's query string. Raises `Invalid` if that makes no sense."""
         return CasePage(case.subject or "No subject given", f"From the {case.agent} agent")
 
-    def case_transcript(self, case: Any) -> list[Line]:
+    def case_transcript(self, case: Case) -> list[Line]:
         return []
 
-    def write(self, case: Any, text: str, *, actor: Actor, key: str, version: str | None) -> None:
+    def write(self, case: Case, text: str, *, actor: Actor, key: str, version: str | None) -> None:
         """Send a reviewer's words to whoever the case is about."""
         raise Invalid("There is nobody to write to from this case.")
 
@@ -231,9 +247,21 @@ def of(agent: str) -> Presenter:
     return _by_agent.get(agent) or _by_agent[None]
 
 
+def grouped[Row: (Approval, Case)](rows: Iterable[Row]) -> dict[Presenter, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[of(row.agent)].append(row)
+    return groups
+
+
 def every() -> Iterable[Presenter]:
     return _by_agent.values()
 
 
 def site() -> Site:
     return _sites[-1]
+
+
+def is_under_review(approval: Approval) -> bool:
+    """A request for consent is pending too, but it waits for whoever asked the agent."""
+    return approval.is_pending and not approval.is_overdue and approval.kind != Kind.CONSENT

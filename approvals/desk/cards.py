@@ -1,36 +1,23 @@
-"""An approval in the desk's words. One from an agent that has no bookings is shown as it is."""
+"""An approval in the desk's words."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from approvals import outcomes, presenters
 from approvals.actors import Actor
 from approvals.errors import Forbidden
 from approvals.models import Approval, Kind, Outcome, Use
 from approvals.money import money
-from rebooking.travel import AGENT, wording
+from approvals.presenters import Action, Label, Presenter
 
 
 class State(NamedTuple):
     words: str
     tone: str
-
-
-class Action(NamedTuple):
-    icon: str
-    noun: str
-    verb: str
-    done: str
-    gone: str
-
-
-ACTIONS = {
-    "rebook": Action("plane", "Rebook", "rebook", "Rebooked", "the seat had gone"),
-    "add_hotel": Action("bed", "Hotel", "book", "Hotel booked", "the room had gone"),
-}
 
 
 class Advice(NamedTuple):
@@ -63,12 +50,6 @@ ADVICE = {
         "The agent reads your note.",
     ),
 }
-CLOSED = {
-    Outcome.REJECTED: State("Rejected", "error"),
-    Outcome.EXPIRED: State("Expired", "warning"),
-    Outcome.MODIFIED: State("Swapped", ""),
-    Outcome.WITHDRAWN: State("Withdrawn", ""),
-}
 
 
 @dataclass
@@ -76,22 +57,13 @@ class Card:
     approval: Approval
     viewers: Iterable[str] = ()
 
-    @cached_property
-    def is_travel(self) -> bool:
-        return self.approval.agent == AGENT and self.approval.tool in ACTIONS
-
-    @cached_property
-    def travel(self) -> dict[str, Any]:
-        """The evidence and facts of a travel quote. Other agents' keys may mean anything."""
-        return {**self.approval.evidence, **self.approval.facts} if self.is_travel else {}
-
     @property
-    def who(self) -> str:
-        return str(self.travel.get("traveller") or self.approval.subject)
+    def presenter(self) -> Presenter:
+        return presenters.of(self.approval.agent)
 
-    @property
-    def asker(self) -> str:
-        return "traveller" if self.is_travel else "user"
+    @cached_property
+    def label(self) -> Label:
+        return self.presenter.label(self.approval)
 
     @cached_property
     def advice(self) -> Advice | None:
@@ -99,23 +71,13 @@ class Card:
 
     @cached_property
     def action(self) -> Action:
-        tool = self.approval.tool
-        icon, noun = ("person", self.advice.noun) if self.advice else ("tool", tool)
-        other = Action(icon, noun, f"run {tool}", "Carried out", "it was not carried out")
-        return ACTIONS[tool] if self.is_travel else other
-
-    @property
-    def what(self) -> str:
-        if legs := self.travel.get("legs"):
-            return " + ".join(leg["number"] for leg in legs)
-        if nights := self.travel.get("nights"):
-            return f"at {self.travel['airport']}, {wording.count(nights, 'night')}"
-        return self.approval.offer_id
+        action = self.presenter.action(self.approval.tool)
+        return replace(action, icon="person", noun=self.advice.noun) if self.advice else action
 
     @property
     def gist(self) -> str:
-        """For a list: the arguments of a request that is not for travel."""
-        given = {} if self.is_travel else self.approval.arguments
+        """The arguments on one line, unless the label says it all."""
+        given = self.approval.arguments if self.label.shows_arguments else {}
         if self.advice:
             return _plain(given.get(self.approval.kind, ""))
         told = ((name, value) for name, value in given.items() if value != self.approval.subject)
@@ -123,7 +85,7 @@ class Card:
 
     @property
     def title(self) -> str:
-        return f"{self.action.noun} {self.what}".strip()
+        return f"{self.action.noun} {self.label.what}".strip()
 
     @property
     def effect(self) -> str:
@@ -143,35 +105,32 @@ class Card:
 
     @property
     def is_under_review(self) -> bool:
-        """A request for consent is open too, but waits for its traveller."""
-        return self.is_open and self.approval.kind != Kind.CONSENT
+        return presenters.is_under_review(self.approval)
 
     @cached_property
     def state(self) -> State:
         approval = self.approval
         if approval.is_overdue:
-            return CLOSED[Outcome.EXPIRED]
+            expired = outcomes.TABLE[Outcome.EXPIRED]
+            return State(expired.desk, expired.tone)
         if approval.is_pending:
             if approval.kind == Kind.CONSENT:
-                return State("Waiting for the traveller", "")
+                return State(f"Waiting for the {self.presenter.asker}", "")
             second = "a second approval" if approval.first_approved_by_id else "a decision"
             return State(f"Waiting for {second}", "info")
         if self.advice and approval.outcome == Outcome.APPROVED:
             return State(self.advice.given, "success")
         if self.advice and approval.outcome == Outcome.REJECTED:
             return State(self.advice.refused, "warning")
-        if closed := CLOSED.get(Outcome(approval.outcome)):
-            return closed
         allowed = "Approved" if approval.outcome == Outcome.APPROVED else "Allowed"
-        match approval.use:
-            case Use.DONE:
-                return State(self.action.done, "success")
-            case Use.FAILED:
-                return State(f"{allowed}, but {self.action.gone}", "warning")
-            case Use.UNKNOWN:
-                return State(f"{allowed}, result unknown", "warning")
-            case _:
-                return State(allowed, "info")
+        if not (ending := outcomes.ending(approval)):
+            return State(allowed, "info")
+        usual, action = outcomes.words(approval), self.action
+        own: dict[object, str] = {
+            Use.DONE: action.done,
+            Use.FAILED: action.gone and f"{allowed}, but {action.gone}",
+        }
+        return State(own.get(ending) or usual.desk, usual.tone)
 
     @property
     def arguments(self) -> str:
@@ -179,7 +138,7 @@ class Card:
 
     @property
     def particulars(self) -> dict[str, list[tuple[str, str]]]:
-        """Whatever the quote holds, for a request that has no trips to compare."""
+        """Whatever the quote holds, for a request that has no evidence panel."""
         approval = self.approval
         parts = {"Arguments": approval.arguments, "Facts": approval.facts}
         parts["Evidence"] = approval.evidence

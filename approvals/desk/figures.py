@@ -89,7 +89,7 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
     start = timezone.now() - span.steps * span.step
     # A consent that lapsed never reached the desk.
     recent = approvals.filter(decided_at__gte=start).exclude(kind=Kind.CONSENT)
-    # What a reviewer books by hand is their approval, even within the limit.
+    # What a reviewer orders by hand is their approval, even within the limit.
     by_hand = When(outcome=Outcome.AUTO, decided_by__isnull=False, then=Value(Outcome.APPROVED))
     recent = recent.annotate(outcome_is=Case(by_hand, default="outcome"))
     ends = [When(decided_at__lt=start + n * span.step, then=n - 1) for n in range(1, span.steps)]

@@ -17,8 +17,7 @@ from approvals import statements
 from approvals.actors import DECIDERS, STAFF, Actor
 from approvals.desk.live import hints
 from approvals.desk.live.sockets import PageSocket
-from approvals.desk.models import Presence
-from approvals.models import Member
+from approvals.models import Member, Presence
 
 RENEW_AFTER = timedelta(seconds=30)
 # A server that died could not take its rows away.

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from django.core import signing
 
-from approvals.desk.warnings import RequestWarning
 from approvals.models import Approval, AuditEntry
-from approvals.money import money
-from rebooking.travel.desk.offers import Legs, Option
+from approvals.presenters import RequestWarning
 
 Rows = dict[str, Any]
 """Lists of sentences under their headings, so that they read the same after any upgrade."""
@@ -47,25 +45,6 @@ def recorded(approval: Approval) -> list[tuple[AuditEntry, Rows]]:
     entries = AuditEntry.objects.filter(approval_id=approval.pk, action__in=DECISIONS)
     kept = entries.filter(detail__values__gt="").select_related("user", "detail").order_by("pk")
     return [(one, rows) for one in kept if (rows := json.loads(one.detail.values).get("seen"))]
-
-
-def legs_in_words(legs: Legs) -> list[str]:
-    return [
-        f"{leg['number']}, {leg['origin']} {_local(leg['departs'])} to "
-        f"{leg['destination']} {_local(leg['arrives'])}, {leg['status']}"
-        for leg in legs
-    ]
-
-
-def offer_in_words(option: Option) -> str:
-    quote = option.quote
-    price = "" if quote.amount is None else money(quote.amount, quote.currency)
-    parts = (quote.evidence["summary"], price, option.price_difference, option.arrival_difference)
-    return " · ".join(str(part) for part in parts if part)
-
-
-def _local(moment: str) -> str:
-    return moment[:16].replace("T", " ")
 
 
 def _signer(approval: Approval) -> signing.Signer:

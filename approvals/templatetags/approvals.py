@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from approvals import money as amounts
+from approvals import presenters
 from approvals.conf import settings
 
 register = template.Library()
@@ -35,6 +36,11 @@ def countdown(deadline: datetime) -> str:
     words = f"by {deadline.astimezone(UTC):%H:%M} UTC"
     markup = '<time class="countdown" datetime="{}" data-countdown>{}</time>'
     return format_html(markup, deadline.isoformat(), words)
+
+
+@register.simple_tag
+def desk_site() -> presenters.Site:
+    return presenters.site()
 
 
 @register.simple_tag

@@ -6,8 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agent import runs
 from agent.models import Conversation
-from approvals.desk.models import Case
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from tests.support.api import Api
 from tests.support.desk import Desk, actions, page_of, refund, words
 from tests.support.scripts import add_hotel, rebook

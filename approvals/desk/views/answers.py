@@ -15,10 +15,9 @@ from approvals.actors import Actor
 from approvals.desk import seen, warnings
 from approvals.desk.cards import Card, rights
 from approvals.desk.views.base import written
-from approvals.desk.warnings import About
 from approvals.errors import AlreadyDecided, Conflict
 from approvals.models import Approval, Outcome
-from rebooking.travel.wording import count
+from approvals.presenters import About
 
 OUTCOMES = {"approve": Outcome.APPROVED, "reject": Outcome.REJECTED}
 
@@ -65,7 +64,7 @@ def report(request: HttpRequest, answered: Iterable[Answered], outcome: Outcome)
         words = format_html(
             "{} {} for {}.",
             cards[0].state.words if cards[0].advice else outcome.label,
-            "the request" if len(cards) == 1 else count(len(cards), "request"),
+            "the request" if len(cards) == 1 else f"{len(cards)} requests",
             format_html_join(", ", '<a href="{}">{}</a>', map(_link, cards)),
         )
         if remark:
@@ -82,4 +81,4 @@ def back_to_queue(request: HttpRequest) -> HttpResponse:
 
 
 def _link(card: Card) -> tuple[str, str]:
-    return reverse("desk:approval", args=[card.approval.pk]), card.who
+    return reverse("desk:approval", args=[card.approval.pk]), card.label.who

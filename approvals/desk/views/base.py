@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import reduce, wraps
+from operator import or_
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
-from approvals import controls, decisions, policy
+from approvals import controls, decisions, policy, presenters
 from approvals.actors import DECIDERS, STAFF, Actor
 from approvals.desk import cases
 from approvals.errors import Forbidden, Invalid, Refusal
@@ -49,7 +50,7 @@ def staff_page(view: View) -> View:
 
 
 def waiting(actor: Actor) -> QuerySet[Approval]:
-    """What is there to be decided. A request for consent waits for its traveller."""
+    """What is there to be decided. A request for consent waits for whoever asked."""
     pending = actor.visible().filter(outcome=Outcome.PENDING, expires_at__gt=timezone.now())
     return pending.exclude(kind=Kind.CONSENT)
 
@@ -62,7 +63,7 @@ def show(
     refusal: Refusal | None = None,
 ) -> HttpResponse:
     context = {**frame(actor), **context, "refusal": refusal}
-    return render(request, f"approvals/desk/{template}.html", context, status=_status(refusal))
+    return render(request, template, context, status=_status(refusal))
 
 
 def frame(actor: Actor) -> dict[str, object]:
@@ -76,6 +77,16 @@ def frame(actor: Actor) -> dict[str, object]:
         "currency": policy.current().limit.currency,
         "note_length": decisions.NOTE_LENGTH,
     }
+
+
+def search(typed: str, spelt_in: str, *as_typed_in: str) -> Q:
+    """Rows that have every word: in `spelt_in` as presenters spell it, or in another field."""
+    every_word = Q()
+    for word in typed.split()[:5]:
+        terms = sorted({presenter.search_term(word) for presenter in presenters.every()})
+        tests = [(spelt_in, term) for term in terms] + [(name, word) for name in as_typed_in]
+        every_word &= reduce(or_, (Q(**{f"{name}__icontains": text}) for name, text in tests))
+    return every_word
 
 
 def written(request: HttpRequest, field: str = "note") -> str:

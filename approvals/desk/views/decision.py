@@ -6,18 +6,15 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agent import edits
-from approvals import decisions, policy
+from approvals import decisions, policy, presenters
 from approvals.actors import Actor
 from approvals.desk import cases, history, presence, seen, warnings
 from approvals.desk.cards import Card, rights
 from approvals.desk.views import answers
 from approvals.desk.views.base import show, staff_page, written
-from approvals.desk.warnings import About
 from approvals.errors import Invalid, Refusal
 from approvals.models import Approval
-from rebooking.travel import pricing
-from rebooking.travel.desk import offers
+from approvals.presenters import About
 
 
 @staff_page
@@ -40,6 +37,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         **_evidence(card, history.said_about(approval, past["transcript"])),
         "approval": approval,
         "card": card,
+        "asker": card.presenter.asker,
         "rights": rights(actor, approval),
         "extensions_left": 0 if approval.expires_at == approval.latest else extensions,
         "earlier": others,
@@ -48,29 +46,24 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
         "seen_by_reviewers": [] if card.is_open else seen.recorded(approval),
         "note": written(request),
     }
-    return show(request, actor, "decision", context, refusal)
+    return show(request, actor, "approvals/desk/decision.html", context, refusal)
 
 
 def _evidence(card: Card, said: history.Said) -> dict[str, object]:
     approval = card.approval
-    is_live = card.is_open and card.is_travel
-    trip = cases.trip_of(approval.agent, approval.subject) if is_live else None
-    booked = pricing.booked_now(trip) if trip else card.travel.get("current", [])
-    options = offers.instead_of(card, trip) if trip and card.is_under_review else []
+    panel = card.presenter.evidence(approval)
     found = warnings.of([approval])[approval]
     has_lapsed = warnings.has(found, About.GONE) or warnings.has(found, About.CHANGED)
     effect = "Approve, and buy nothing now" if has_lapsed else card.effect
     rows = {
         "Approve button": [effect],
-        "Booked then": seen.legs_in_words(booked),
-        "Other offers": [seen.offer_in_words(option) for option in options],
-        f"The {card.asker}’s words": [message.text for message in said.traveller],
+        **(panel.seen if panel else {}),
+        f"The {card.presenter.asker}’s words": said.asker,
         "The agent’s words": [said.agent] if said.agent else [],
     }
     return {
-        "comparison": offers.compare(booked, card.travel.get("legs", [])),
+        "panel": panel,
         "effect": effect,
-        "offers": options,
         "said": said,
         "warnings": found,
         "seen": seen.sign(approval, found, rows),
@@ -80,9 +73,9 @@ def _evidence(card: Card, said: history.Said) -> dict[str, object]:
 def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse:
     note, action, draft = written(request), request.POST.get("do", ""), str(approval.pk)
     shown = answers.shown(request, approval).rows
-    if (offer_id := request.POST.get("swap")) and Card(approval).is_travel:
-        arguments = {**approval.arguments, offers.argument_of(approval.tool): offer_id}
-        approval = edits.edit(approval.pk, arguments, actor=actor, note=note, seen=shown)
+    presenter = presenters.of(approval.agent)
+    if (arguments := presenter.edited_arguments(approval, request.POST)) is not None:
+        approval = presenter.edit(approval, arguments, actor, note, shown)
         done = "Swapped. The new request needs its own decision."
     elif outcome := answers.OUTCOMES.get(action):
         answers.report(request, [answers.give(request, actor, approval, outcome)], outcome)
@@ -93,7 +86,7 @@ def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse
     elif action == "consent":
         actor.check_may_decide(approval)
         approval = decisions.consent(approval.pk, actor=actor, note=note)
-        done = "Recorded that the traveller agrees."
+        done = f"Recorded that the {presenter.asker} agrees."
     else:
         raise Invalid("Choose what to do with this request.")
 

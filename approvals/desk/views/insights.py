@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from approvals import controls, decisions, policy
+from approvals import controls, decisions, policy, presenters
 from approvals.actors import Actor
 from approvals.desk import figures
 from approvals.desk.live import hints
@@ -51,7 +51,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "limits": _limits(controls.in_force()),
         "supervises": actor.has(Role.SUPERVISOR),
     }
-    return show(request, actor, "insights", context, refusal)
+    return show(request, actor, "approvals/desk/insights.html", context, refusal)
 
 
 def _act(request: HttpRequest, actor: Actor) -> None:
@@ -88,13 +88,7 @@ def _limits(now: controls.InForce) -> list[dict[str, object]]:
             "agent": agent,
             "amount": now.limit_of(agent) if capped_in in (None, rules.limit.currency) else None,
             "policy": rules.limit,
-            "each": _unit(agent, rules.limit),
+            "each": presenters.of(agent).limit_unit(rules.limit.per),
         }
-        for agent, rules in policy.by_agent().items()
+        for agent, rules in (policy.by_agent() or {"": policy.current()}).items()
     ]
-
-
-def _unit(agent: str, limit: policy.Limit) -> str:
-    if limit.per:
-        return "passenger" if limit.per == "passengers" else f"of its {limit.per}"
-    return "booking" if policy.is_packaged(agent) else "subject"

@@ -3,20 +3,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from approvals import policy
+from approvals import policy, presenters
 from approvals.actors import Actor
 from approvals.desk import presence, warnings
-from approvals.desk.cards import ACTIONS, Card
+from approvals.desk.cards import Card
 from approvals.desk.live import hints
-from approvals.desk.views.base import ListFilters, frame, page_of, show, staff_page, waiting
+from approvals.desk.views.base import ListFilters, frame, page_of, search, show, staff_page, waiting
 from approvals.models import Approval, Role
 from approvals.people import accounts
-from rebooking.travel import names
 
 VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
 
@@ -30,17 +29,16 @@ class Filters(ListFilters):
 @staff_page
 def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, refusal = Filters(request.GET).read()
-    tools = [name for rules in policy.every() for name in rules.tools if not rules.is_free(name)]
     context = {
         "filters": filters,
         "is_filtered": any(filters.get(name) for name in ("q", "tool", "queue", "page")),
         "views": VIEWS,
-        "tools": {name: ACTIONS[name].noun if name in ACTIONS else name for name in tools},
+        "tools": _tools(),
         "queues": _queues(actor),
         "unstaffed": accounts.unstaffed_queues() if actor.has(Role.SUPERVISOR) else [],
         **_rows(actor, filters, presence.everyone()),
     }
-    return show(request, actor, "queue", context, refusal)
+    return show(request, actor, "approvals/desk/queue.html", context, refusal)
 
 
 class QueueSocket(presence.DeskSocket):
@@ -96,17 +94,21 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
     if filters.get("view") == "mine":
         found = found.exclude(first_approved_by=actor.user_id).exclude(requested_by=actor.user_id)
         found = found.filter(actor.within_ceiling())
-    for word in filters.get("q", "").split()[:5]:
-        found = found.filter(
-            Q(subject__icontains=word)
-            | Q(offer_id__icontains=word)
-            | Q(evidence__search__icontains=names.search_term(word))
-        )
+    found = found.filter(search(filters.get("q", ""), "evidence__search", "subject", "offer_id"))
     exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
     return found.filter(**exact).defer("result", "origin_trace", "requested_trace")
 
 
+def _tools() -> dict[str, str]:
+    """The noun of each tool that can need a decision."""
+    return {
+        tool: presenters.of(agent).action(tool).noun
+        for agent, rules in {"": policy.current(), **policy.by_agent()}.items()
+        for tool in rules.tools
+        if not rules.is_free(tool)
+    }
+
+
 def _queues(actor: Actor) -> list[str]:
-    if not actor.has_every_queue:
-        return sorted(actor.queues)
-    return sorted({queue for rules in policy.every() for queue in rules.queues})
+    named = {queue for rules in policy.every() for queue in rules.queues}
+    return sorted(named if actor.has_every_queue else actor.queues)

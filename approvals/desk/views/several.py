@@ -13,9 +13,9 @@ from approvals.desk import seen, warnings
 from approvals.desk.cards import Card, rights, total
 from approvals.desk.views import answers
 from approvals.desk.views.base import PAGE, show, staff_page, written
-from approvals.desk.warnings import About, RequestWarning
 from approvals.errors import Conflict, Invalid, Refusal
 from approvals.models import Approval
+from approvals.presenters import About, RequestWarning
 
 
 class Row(NamedTuple):
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
     @property
     def seen(self) -> str:
-        rows = {"Page": ["Decide together, which shows neither the trip nor other offers"]}
+        rows = {"Page": ["Decide together, which shows neither the evidence nor other offers"]}
         return seen.sign(self.card.approval, self.warnings, rows)
 
 
@@ -56,7 +56,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "tally": warnings.tally(row.warnings for row in to_approve),
         "note": written(request),
     }
-    return show(request, actor, "several", context, refusal)
+    return show(request, actor, "approvals/desk/several.html", context, refusal)
 
 
 def _row(actor: Actor, card: Card, found: list[RequestWarning]) -> Row:

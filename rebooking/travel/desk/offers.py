@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from approvals.desk.cards import Card
+from approvals.models import Approval
 from approvals.money import money
 from approvals.quotes import Quote
 from rebooking.travel import pricing, search, stays, wording
@@ -30,6 +30,13 @@ class Option:
     @property
     def arrival_difference(self) -> str:
         return "" if self.later is None else _lateness(self.later)
+
+    @property
+    def in_words(self) -> str:
+        quote = self.quote
+        price = "" if quote.amount is None else money(quote.amount, quote.currency)
+        parts = (quote.evidence["summary"], price, self.price_difference, self.arrival_difference)
+        return " · ".join(str(part) for part in parts if part)
 
 
 class Comparison(NamedTuple):
@@ -65,6 +72,17 @@ def compare(current: Legs, proposed: Legs) -> Comparison:
     return Comparison(current, marked, differences)
 
 
+def legs_in_words(legs: Legs) -> list[str]:
+    def local(moment: str) -> str:
+        return moment[:16].replace("T", " ")
+
+    return [
+        f"{leg['number']}, {leg['origin']} {local(leg['departs'])} to "
+        f"{leg['destination']} {local(leg['arrives'])}, {leg['status']}"
+        for leg in legs
+    ]
+
+
 def flights_for(trip: Trip, wishes: search.Wishes, size: int) -> list[Option]:
     """Each is compared with the arrival that the booking has now."""
     if not (need := search.need_of(trip)):
@@ -80,16 +98,15 @@ def hotels_for(trip: Trip) -> list[Option]:
     return [Option("add_hotel", pricing.stay_quote(trip, stay)) for stay in stays.available(trip)]
 
 
-def instead_of(card: Card, trip: Trip) -> list[Option]:
+def instead_of(approval: Approval, trip: Trip) -> list[Option]:
     """Cheapest first, and always with the earliest."""
-    approval = card.approval
     if approval.tool == "rebook":
         found = flights_for(trip, search.Wishes(order="cheapest"), size=5)
         quotes = [option.quote for option in found]
     else:
         quotes = _same_stay_elsewhere(trip, approval.arguments["nights"])
     others = [quote for quote in quotes if quote.offer_id != approval.offer_id]
-    return [_against(card, quote) for quote in others]
+    return [_against(approval, quote) for quote in others]
 
 
 def _same_stay_elsewhere(trip: Trip, nights: int) -> list[Quote]:
@@ -99,14 +116,14 @@ def _same_stay_elsewhere(trip: Trip, nights: int) -> list[Quote]:
     return [pricing.stay_quote(trip, lengthened(stay)) for stay in stays.available(trip, each=3)]
 
 
-def _against(card: Card, quote: Quote) -> Option:
-    approval, saving, later = card.approval, Decimal(0), None
+def _against(approval: Approval, quote: Quote) -> Option:
+    saving, later = Decimal(0), None
     is_comparable = quote.currency == approval.currency
     if is_comparable and approval.amount is not None and quote.amount is not None:
         saving = approval.amount - quote.amount
     facts: dict[str, Any] = quote.facts
-    if card.travel.get("legs"):
-        later = _arrival(facts["legs"]) - _arrival(card.travel["legs"])
+    if approval.facts.get("legs"):
+        later = _arrival(facts["legs"]) - _arrival(approval.facts["legs"])
     return Option(approval.tool, quote, saving, later)
 
 

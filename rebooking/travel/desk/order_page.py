@@ -11,14 +11,13 @@ from django.shortcuts import redirect
 from approvals import gate
 from approvals.actors import DECIDERS, Actor
 from approvals.desk import cases, news
-from approvals.desk.cards import ACTIONS
-from approvals.desk.models import Case
 from approvals.desk.views.base import cleaned, show, staff_page, written
 from approvals.errors import Forbidden, Invalid, Refusal
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from approvals.money import money
 from rebooking.travel.desk import offers, orders
 from rebooking.travel.desk.orders import Order
+from rebooking.travel.desk.presenter import ACTIONS, trip_of
 from rebooking.travel.stays import MAX_NIGHTS
 
 
@@ -32,11 +31,12 @@ class Choice(forms.Form):
 def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
     actor.require(*DECIDERS)
     case = cases.visible(actor).get(pk=case_id)
-    if not (trip := cases.trip_of(case.agent, case.subject)) or trip.booking.retired_at:
+    if not (trip := trip_of(case.agent, case.subject)) or trip.booking.retired_at:
         raise Http404
     context: dict[str, object] = {
         "case": case,
         "trip": trip,
+        "section": "cases",
         "note": written(request),
         "version": news.version_of(case),
     }
@@ -46,8 +46,8 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
         if request.method == "POST":
             return _place(request, actor, order)
     except Refusal as refusal:
-        return show(request, actor, "order", context, refusal)
-    return show(request, actor, "order", context)
+        return show(request, actor, "travel/order.html", context, refusal)
+    return show(request, actor, "travel/order.html", context)
 
 
 def _order(case: Case, choice: dict[str, Any]) -> Order:
