@@ -31,7 +31,7 @@ def warnings(approvals: Sequence[Approval]) -> Iterator[tuple[Approval, RequestW
             yield approval, RequestWarning(About.GONE, f"{gone} Approving this would buy nothing.")
             continue
         if fresh and approval.amount is not None and not allowances.covers(approval, fresh):
-            change = "Its times or its details have changed."
+            change = "Its details or its times have changed."
             if fresh.amount is not None and fresh.amount != approval.amount:
                 change = f"It now costs {money(fresh.amount, fresh.currency)}."
             words = f"{change} Approving this opens a new request."
