@@ -6,7 +6,7 @@ import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from approvals import allowances, presenters
+from approvals import presenters
 from approvals.desk import warnings
 from approvals.errors import Unavailable
 from approvals.models import Approval, Case
@@ -98,7 +98,7 @@ def test_a_page_of_warnings_agrees_with_each_quote(stranded, flight, room, expec
     for approval, its in found.items():
         try:
             fresh = pricing.quote(approval.tool, approval.arguments, approval.pk)
-            alone = [] if allowances.covers(approval, fresh) else ["changed"]
+            alone = [] if approval.quote.covers(fresh) else ["changed"]
         except Unavailable:
             alone = ["gone"]
         assert [warning.about for warning in its] == alone == expected

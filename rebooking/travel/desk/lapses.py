@@ -11,7 +11,6 @@ from uuid import UUID
 from django.db.models import F, Q, Sum
 from django.utils import timezone
 
-from approvals import allowances
 from approvals.errors import Unavailable
 from approvals.models import Approval
 from approvals.money import money
@@ -30,8 +29,8 @@ def warnings(approvals: Sequence[Approval]) -> Iterator[tuple[Approval, RequestW
         except Unavailable as gone:
             yield approval, RequestWarning(About.GONE, f"{gone} Approving this would buy nothing.")
             continue
-        if fresh and approval.amount is not None and not allowances.covers(approval, fresh):
-            change = "Its details or its times have changed."
+        if fresh and approval.amount is not None and not approval.quote.covers(fresh):
+            change = "Its times or its details have changed."
             if fresh.amount is not None and fresh.amount != approval.amount:
                 change = f"It now costs {money(fresh.amount, fresh.currency)}."
             words = f"{change} Approving this opens a new request."
