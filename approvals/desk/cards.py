@@ -125,12 +125,12 @@ class Card:
         allowed = "Approved" if approval.outcome == Outcome.APPROVED else "Allowed"
         if not (ending := outcomes.ending(approval)):
             return State(allowed, "info")
-        usual, action = outcomes.words(approval), self.action
+        usual, action = outcomes.TABLE[ending], self.action
         own: dict[object, str] = {
             Use.DONE: action.done,
             Use.FAILED: action.gone and f"{allowed}, but {action.gone}",
         }
-        return State(own.get(ending) or usual.desk, usual.tone)
+        return State(own.get(ending) or usual.desk.format(allowed=allowed), usual.tone)
 
     @property
     def arguments(self) -> str:
