@@ -4,7 +4,6 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from rebooking.serving.api import api
-from rebooking.travel.views import download_changes
 
 urlpatterns = [
     path("", api.urls),
@@ -15,7 +14,7 @@ urlpatterns = [
 if settings.TRAVEL:
     urlpatterns += [
         path("", include("rebooking.chat.urls")),
-        path("desk/changes.csv", download_changes, name="download-changes"),
+        path("desk/", include("rebooking.travel.desk.urls")),
     ]
 else:
     urlpatterns += [path("", RedirectView.as_view(pattern_name="desk:queue"))]

@@ -1,7 +1,6 @@
 from django.urls import path
 
 from approvals.desk.views import case, case_list, decision, insights, queue, several
-from rebooking.travel.desk import order_page
 
 app_name = "desk"
 urlpatterns = [
@@ -10,6 +9,5 @@ urlpatterns = [
     path("several/", several.page, name="several"),
     path("cases/", case_list.page, name="cases"),
     path("cases/<uuid:case_id>/", case.page, name="case"),
-    path("cases/<uuid:case_id>/book/", order_page.page),
     path("insights/", insights.page, name="insights"),
 ]

@@ -89,7 +89,8 @@ def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
         case "write":
             words = Words({"text": written(request, "text"), "key": written(request, "key")})
             presenter.write(case, actor=actor, version=version, **cleaned(words))
-            messages.success(request, f"Sent to the {presenter.asker}.", extra_tags=f"text-{case.pk}")
+            sent = f"Sent to the {presenter.asker}."
+            messages.success(request, sent, extra_tags=f"text-{case.pk}")
         case "happened" | "did_not_happen" as finding if step["approval"]:
             allowances.settle(step["approval"], happened=finding == "happened", actor=actor)
         case "read" | "hand_back" as how:

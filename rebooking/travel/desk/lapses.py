@@ -100,7 +100,7 @@ class Records:
 
     @cached_property
     def rooms_taken(self) -> tuple[Counter[tuple[str, date]], Counter[tuple[UUID, str, date]]]:
-        """For each hotel and night: all that are held or sold, and those that each request holds."""
+        """For each hotel and night: all that are held or sold, and each request's own holds."""
         claims = RoomClaim.objects.filter(hotel__in=self.hotels)
         uncounted = Q(hotel__counted_at=None) | Q(sold_at__gt=F("hotel__counted_at"))
         taken = claims.filter(Q(sold_at=None) | uncounted).values_list("hotel", "night")

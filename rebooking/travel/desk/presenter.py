@@ -39,7 +39,9 @@ SITE = Site(
     case_search="Name or booking",
     case_heading="Traveller",
     due_heading="Due to leave",
-    case_causes="A rejection, an expiry, a failed run, a second disruption or a traveller’s request",
+    case_causes=(
+        "A rejection, an expiry, a failed run, a second disruption or a traveller’s request"
+    ),
     public_page=PublicPage("/", "Your trip", "Travelling?", "Find your trip"),
     downloads=[Link("Changes as CSV", "download-changes", "download")],
 )

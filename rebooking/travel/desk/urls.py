@@ -1,9 +1,8 @@
 from django.urls import path
 
-from rebooking.travel.desk import order_page
-from rebooking.travel.views import download_changes
+from rebooking.travel.desk import changes_file, order_page
 
 urlpatterns = [
-    path("changes.csv", download_changes, name="download-changes"),
+    path("changes.csv", changes_file.download_changes, name="download-changes"),
     path("cases/<uuid:case_id>/book/", order_page.page, name="book-from-case"),
 ]
