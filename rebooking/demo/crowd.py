@@ -7,11 +7,11 @@ from typing import NamedTuple
 from django.db import connection
 
 from agent import runs
+from agent.cases import ask_for_person
 from agent.llm.prompts import Proposal
 from agent.models import Conversation, Run, State
 from approvals import decisions
 from approvals.actors import Actor
-from approvals.desk import cases
 from approvals.errors import Refusal
 from approvals.models import Approval, Member, Outcome
 from approvals.quotes import Json
@@ -122,7 +122,7 @@ def _ask(ref: str, traveller: Traveller) -> None:
     pending = Approval.objects.filter(run_id=run.pk, outcome=Outcome.PENDING).first()
     match traveller.then.split():
         case ["asks"]:
-            cases.ask_for_person(conversation)
+            ask_for_person(conversation)
         case [name, "approves"] if pending:
             decisions.approve(pending.pk, actor=_staff(name))
         case [name, "rejects"] if pending:

@@ -8,6 +8,7 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+from agent.cases import ask_for_person
 from agent.models import Conversation
 from approvals import decisions, gate
 from approvals.audit import chain
@@ -66,7 +67,7 @@ def history(demo, operator, reviewer, model, settings):
     drain()
     loose = operator.say("zzloose")
     drain()
-    case = cases.ask_for_person(Conversation.objects.get(pk=loose["conversationId"]))
+    case = ask_for_person(Conversation.objects.get(pk=loose["conversationId"]))
     cases.close(case.pk, actor=reviewer.actor, note="zzclosed")
     chain.seal_next()
 

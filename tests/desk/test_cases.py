@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 
 from agent import runs
+from agent.cases import ask_for_person
 from agent.models import Conversation, Message, Run
 from approvals import allowances, sweeper
-from approvals.desk import cases
 from approvals.models import Approval, Budget, Case, Cause
 from rebooking.chat.actions import conversation_of, say
 from rebooking.travel.models import Booking, Flight
@@ -53,7 +53,7 @@ def test_a_booking_has_one_open_case_whatever_befalls_it(case, operator, model, 
     drain()
     ask(operator, model, RuntimeError("down"))
     for _ in range(2):
-        cases.ask_for_person(conversation_of("BK-1002"))
+        ask_for_person(conversation_of("BK-1002"))
 
     assert Case.objects.count() == 1
     assert whys() == ["rejected", "expired", "failed", "asked"]
@@ -62,7 +62,7 @@ def test_a_booking_has_one_open_case_whatever_befalls_it(case, operator, model, 
 
 def test_two_causes_at_once_open_one_case(demo):
     chat = conversation_of("BK-1001")
-    at_once(*[partial(cases.ask_for_person, chat)] * 4)
+    at_once(*[partial(ask_for_person, chat)] * 4)
     assert (Case.objects.count(), whys()) == (1, ["asked"])
 
 
@@ -87,7 +87,7 @@ def test_a_failed_run_without_a_booking_opens_a_case(model, desk):
 
 def test_cases_are_in_order_of_departure(demo, desk):
     for ref in ("BK-1002", "BK-1001", "BK-1003"):
-        cases.ask_for_person(conversation_of(ref))
+        ask_for_person(conversation_of(ref))
     assert re.findall(r"BK-\d+", desk.reads("cases/")) == ["BK-1001", "BK-1003", "BK-1002"]
     assert "LHR 07:10" in desk.reads("cases/")
     assert re.findall(r"BK-\d+", desk.reads("cases/", q="moreau")) == ["BK-1003"]
@@ -213,7 +213,7 @@ def test_beyond_one_persons_authority_it_waits_in_the_queue(case, use_policy, de
 
 
 def test_a_hotel_is_booked_from_a_case(demo, desk):
-    case = path_of(cases.ask_for_person(conversation_of("BK-1001")))
+    case = path_of(ask_for_person(conversation_of("BK-1001")))
     confirmation(desk, case, "HTL-BER", "add_hotel", "&nights=2")[1]()
     drain()
     assert (charges("BK-1001"), whys()) == ([240], ["asked"])
@@ -242,7 +242,7 @@ def test_an_order_takes_up_a_card_that_waits_and_the_closed_case_can_still_write
 def test_a_name_is_found_however_it_is_spelt(demo, operator, model, desk):
     Booking.objects.filter(pk="BK-1002").update(given_name="Zoë", surname="Søndergaard")
     park(operator, model)
-    cases.ask_for_person(conversation_of("BK-1002"))
+    ask_for_person(conversation_of("BK-1002"))
 
     for path in ("", "cases/"):
         for text in ("sondergaard", "SØNDER", "soendergaard", "zoe", "ZOË"):
