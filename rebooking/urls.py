@@ -6,7 +6,6 @@ from django.views.generic import RedirectView
 from rebooking.serving.api import api
 
 urlpatterns = [
-    path("", api.urls),
     path("accounts/", include("approvals.people.urls")),
     path("desk/", include("approvals.desk.urls")),
     path("admin/", admin.site.urls),
@@ -18,6 +17,7 @@ if settings.TRAVEL:
     ]
 else:
     urlpatterns += [path("", RedirectView.as_view(pattern_name="desk:queue"))]
+urlpatterns += [path("", api.urls)]  # Last, as it has a page of its own at the root.
 
 handler404 = "rebooking.serving.errors.not_found"
 handler500 = "rebooking.serving.errors.server_error"
