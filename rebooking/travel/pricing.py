@@ -1,6 +1,7 @@
 """Quotes for the two tools that spend, from our records alone."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -133,14 +134,23 @@ def _flights_of(journey: trips.Journey | None) -> list[Flight]:
 
 
 def _evidence(trip: Trip, summary: str) -> Json:
+    shared = _about(trip)
+    return {
+        "summary": summary,
+        **shared,
+        "search": f"{shared['search']} {names.searchable(summary)}",
+    }
+
+
+@lru_cache(maxsize=8)  # A page quotes a dozen offers for one trip.
+def _about(trip: Trip) -> Json:
     journey = _journey(trip)
     flights = _flights_of(journey)
     route = f"{flights[0].origin}–{flights[-1].destination}" if flights else ""
     return {
-        "summary": summary,
         "traveller": trip.booking.name,
         "route": route,
-        "search": " ".join(map(names.searchable, (trip.booking.name, route, summary))),
+        "search": f"{names.searchable(trip.booking.name)} {names.searchable(route)}",
         "disruption": journey.disruption if journey else "",
         "current": [*booked_now(trip)],
     }

@@ -166,10 +166,10 @@ def shortlist(need: Need, wishes: Wishes, size: int = SHORTLIST) -> Shortlist:
     found = list(joined(need, wishes, _direct(need, wishes)))
     bounds = _bounds(need, wishes, found, size)
     found += joined(need, wishes, _connecting(need, wishes, *bounds))
-    cheapest = min(found, key=_by_price, default=None)
-    earliest = min(found, key=_by_arrival, default=None)
+    by_price, by_arrival = nsmallest(size, found, _by_price), nsmallest(size, found, _by_arrival)
+    cheapest, earliest = (by_price[0], by_arrival[0]) if found else (None, None)
     need.journey.earliest_arrival[wishes] = earliest.hops[-1].arrives if earliest else None
-    best = nsmallest(size, found, key=_by_price if wishes.order == "cheapest" else _by_arrival)
+    best = by_price if wishes.order == "cheapest" else by_arrival
     if size > 1 and (
         missing := [offer for offer in (cheapest, earliest) if offer and offer not in best]
     ):

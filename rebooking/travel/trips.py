@@ -56,8 +56,10 @@ class Journey:
         return any(leg.stranded_at for leg in self.legs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trip:
+    """A booking as it was read at one moment."""
+
     booking: Booking
     legs: list[Leg]
     now: datetime

@@ -28,27 +28,28 @@ def begin(approval):
 
 
 class TestTheToolItself:
-    @pytest.fixture
-    def started(self, parked, reviewer):
+    @pytest.fixture(params=["unused", "started"])
+    def allowance(self, request, parked, reviewer):
+        """A run of an earlier release may have been left with its purchase started."""
         reviewer.approve(parked)
-        return begin(parked)
+        return begin(parked) if request.param == "started" else parked
 
-    def test_buys_once_however_often_it_is_called(self, started):
-        first, second = call_tool(FL_301, started.pk), call_tool(FL_301, started.pk)
+    def test_buys_once_however_often_it_is_called(self, allowance):
+        first, second = call_tool(FL_301, allowance.pk), call_tool(FL_301, allowance.pk)
 
         assert (first.is_error, second, charges()) == (False, first, [620])
 
     @pytest.mark.parametrize("allowance_id", [None, uuid4()], ids=["none", "made up"])
-    def test_refuses_a_write_without_an_allowance(self, started, allowance_id):
+    def test_refuses_a_write_without_an_allowance(self, allowance, allowance_id):
         assert (call_tool(FL_301, allowance_id).is_error, charges()) == (True, [])
 
     def test_refuses_a_request_that_is_still_pending(self, parked):
         assert (call_tool(FL_301, parked.pk).is_error, charges()) == (True, [])
 
-    def test_refuses_other_arguments(self, started):
+    def test_refuses_other_arguments(self, allowance):
         Flight.objects.filter(pk="FL-302").update(price=1)
 
-        assert call_tool({**FL_301, "flight_id": "FL-302"}, started.pk).is_error
+        assert call_tool({**FL_301, "flight_id": "FL-302"}, allowance.pk).is_error
         assert charges() == []
 
     def test_refuses_another_agents_allowance(self, demo, monkeypatch):
@@ -61,15 +62,44 @@ class TestTheToolItself:
         assert (call_tool(FL_301, foreign.pk).is_error, charges()) == (True, [])
 
     @pytest.mark.parametrize("change", [{"price": 621}, {"currency": "EUR"}, AN_HOUR_LATER])
-    def test_refuses_what_changed_at_the_last_moment(self, started, change):
+    def test_refuses_what_changed_at_the_last_moment(self, allowance, change):
         Flight.objects.filter(pk="FL-301").update(**change)
 
-        assert (call_tool(FL_301, started.pk).is_error, charges()) == (True, [])
+        assert (call_tool(FL_301, allowance.pk).is_error, charges()) == (True, [])
 
-    def test_refuses_a_late_call_once_the_allowance_was_given_up(self, started):
-        allowances.fail(started.pk, "No answer.")
+    def test_commits_a_new_request_for_a_new_price(self, allowance):
+        Flight.objects.filter(pk="FL-301").update(price=621)
 
-        assert (call_tool(FL_301, started.pk).is_error, charges()) == (True, [])
+        call_tool(FL_301, allowance.pk)
+
+        old, new = Approval.objects.order_by("revision")
+        assert (old.closed_as, new.outcome, new.amount) == ("requoted", "pending", 621)
+        assert SeatClaim.objects.get().approval_id == new.pk
+
+    def test_commits_that_the_offer_has_gone(self, allowance):
+        Flight.objects.filter(pk="FL-301").update(status="cancelled")
+
+        call_tool(FL_301, allowance.pk)
+
+        assert (Approval.objects.get().closed_as, SeatClaim.objects.count()) == ("unavailable", 0)
+
+    @pytest.mark.parametrize(("price", "closed_as"), [(620, "overtaken"), (621, "")])
+    def test_withdraws_a_rival_only_if_it_buys(self, allowance, price, closed_as):
+        other = {**FL_301, "flight_id": "FL-302"}
+        rival = gate.request(
+            gate.Call("rebooking", "rebook", other), pricing.quote("rebook", other)
+        )
+        Flight.objects.filter(pk="FL-301").update(price=price)
+
+        call_tool(FL_301, allowance.pk)
+
+        rival.refresh_from_db()
+        assert (rival.closed_as, rival.is_pending) == (closed_as, not closed_as)
+
+    def test_refuses_a_late_call_once_the_allowance_was_given_up(self, allowance):
+        allowances.fail(allowance.pk, "No answer.")
+
+        assert (call_tool(FL_301, allowance.pk).is_error, charges()) == (True, [])
 
 
 class TestWhileParked:

@@ -108,3 +108,21 @@ def test_the_manuals_example_is_a_valid_policy(use_policy):
     use_policy(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1], packaged_tools=False)
 
     assert policy.current().tool("rebook").thresholds
+
+
+@pytest.mark.parametrize(("packaged", "rule"), [(set(), "within_limit"), ({"bank"}, "unlisted")])
+def test_the_policy_file_serves_gate_clients_unless_an_agent_is_packaged(
+    db, monkeypatch, packaged, rule
+):
+    monkeypatch.setattr(policy, "packaged", packaged)
+    quote = Quote(subject="A-1", amount=10, currency="USD")
+
+    assert gate.request(gate.Call("client:shop", "rebook", {}), quote).rule == rule
+
+
+def test_with_no_policy_file_a_person_sees_every_call(db, settings):
+    settings.POLICY_FILE = None
+    policy.current.cache_clear()
+    quote = Quote(subject="A-1", amount=10, currency="USD")
+
+    assert gate.request(gate.Call("bank", "rebook", {}), quote).rule == "unlisted"
