@@ -39,7 +39,7 @@ stopping = threading.Event()
 _pools: dict[Lane, ThreadPoolExecutor] = {}
 _unfinished: Counter[Lane] = Counter()
 _queued: set[tuple[Job, UUID, Lane]] = set()
-_lock = threading.RLock()
+_lock = threading.Lock()
 
 
 def submit(job: Job, row_id: UUID, lane: Lane) -> None:
@@ -58,13 +58,8 @@ def remind(job: Job, due: Sequence[UUID], lane: Lane) -> None:
 
 
 def has_room(lane: Lane) -> bool:
-    """Whether a job handed over now would start soon, in this process."""
+    """Whether a job submitted now would start soon, in this process."""
     return lane in _pools and not stopping.is_set() and _unfinished[lane] < ROOM
-
-
-def hand_over(job: Callable[[], object], lane: Lane) -> None:
-    """Run `job()` in this process after the commit. It runs even if `stopping` is set by then."""
-    transaction.on_commit(partial(_start, job, lane), robust=True)
 
 
 def outbox() -> None:
@@ -105,25 +100,19 @@ def run(job: Callable[[], object]) -> None:
 
 
 def _queue(job: Job, row_id: UUID, lane: Lane) -> None:
-    key = (job, row_id, lane)
-
-    def take() -> None:
-        _queued.discard(key)
-        if not stopping.is_set():
-            job(row_id)
-
     with _lock:
-        if lane in _pools and key not in _queued:
-            _queued.add(key)
-            _start(take, lane)
+        if lane in _pools and (job, row_id, lane) not in _queued:
+            _queued.add((job, row_id, lane))
+            _unfinished[lane] += 1
+            _pools[lane].submit(_take, job, row_id, lane)
 
 
-def _start(job: Callable[[], object], lane: Lane) -> None:
-    def count_off(_: object) -> None:
+def _take(job: Job, row_id: UUID, lane: Lane) -> None:
+    with _lock:
+        _queued.remove((job, row_id, lane))
+    try:
+        if not stopping.is_set():
+            run(partial(job, row_id))
+    finally:
         with _lock:
             _unfinished[lane] -= 1
-
-    with _lock:
-        if pool := _pools.get(lane):
-            _unfinished[lane] += 1
-            pool.submit(run, job).add_done_callback(count_off)

@@ -1,10 +1,11 @@
-"""When this process could not reach the database, so that no run is charged for that time."""
+"""Database outages, and a clock that leaves them out so that no run times out because of one."""
 
 import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from django.db import InterfaceError, OperationalError
 
@@ -12,8 +13,11 @@ ERRORS = (OperationalError, InterfaceError)
 TOOL_ERROR_CODE = 503
 """The JSON-RPC error with which a tool that shares our database says that it is down."""
 
+Cause = Literal["down", "probe"]
+
 _lock = threading.Lock()
-_causes: set[str] = set()
+_causes: set[Cause] = set()
+"""Why the clock is stopped. It runs while this is empty."""
 _stopped_at = _lost_seconds = 0.0
 _down_at = -math.inf
 
@@ -22,7 +26,8 @@ def is_the_statements_fault(error: Exception) -> bool:
     """The database answered, as with a missing table or a statement timeout. Waiting is no cure."""
     cause = error.__cause__
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
-    return code in ("SQLITE_ERROR", "57014") or str(code).startswith("54")  # 54: past a limit
+    # PostgreSQL's 57014 is a statement timeout, and its class 54 is a statement past some limit.
+    return code in ("SQLITE_ERROR", "57014") or str(code).startswith("54")
 
 
 def note_down() -> None:
@@ -35,17 +40,13 @@ def note_up() -> None:
     _start_clock("down")
 
 
-def is_down() -> bool:
-    return "down" in _causes
-
-
 def was_down(within_seconds: float) -> bool:
     return time.monotonic() - _down_at < within_seconds
 
 
 @contextmanager
 def probing() -> Iterator[None]:
-    """Around a statement that is quick unless the database is frozen, or locked by another."""
+    """Stop the clock during a statement that is slow only if the database is frozen or locked."""
     _stop_clock("probe")
     try:
         yield
@@ -59,7 +60,7 @@ def clock() -> float:
         return (_stopped_at if _causes else time.monotonic()) - _lost_seconds
 
 
-def _stop_clock(cause: str) -> None:
+def _stop_clock(cause: Cause) -> None:
     global _stopped_at
     with _lock:
         if not _causes:
@@ -67,7 +68,7 @@ def _stop_clock(cause: str) -> None:
         _causes.add(cause)
 
 
-def _start_clock(cause: str) -> None:
+def _start_clock(cause: Cause) -> None:
     global _lost_seconds
     with _lock:
         if _causes == {cause}:

@@ -19,7 +19,7 @@ _lock = threading.Lock()
 
 
 def attach(portal: BlockingPortal) -> None:
-    """Use the server's loop, where the in-memory channel layer's listeners are."""
+    """Use the server's loop, so that the process needs no second one."""
     global _portal
     _portal = portal
 
@@ -34,7 +34,7 @@ def get() -> BlockingPortal:
 
 
 def start[T](function: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
-    """The portal's own way would first wait for the loop to say that it has begun."""
+    """Run a coroutine on the loop. Unlike `start_task_soon`, this never waits for the loop."""
     loop = _loop_of(get())
     return asyncio.run_coroutine_threadsafe(function(), loop)
 

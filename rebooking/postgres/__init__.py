@@ -1,1 +1,0 @@
-"""Django's PostgreSQL backend, made to ride out a restart."""
