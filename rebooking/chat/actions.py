@@ -1,22 +1,24 @@
 """What a signed-in traveller can do."""
 
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from uuid import NAMESPACE_URL, UUID, uuid5
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent import runs
+from agent import cases, runs
 from agent.llm.prompts import Proposal
-from agent.models import Conversation, Speaker, State
-from approvals.desk import cases, replies
+from agent.models import Conversation, Message, Speaker, State
+from approvals import statements
 from approvals.errors import Conflict
 from approvals.models import Approval
 from rebooking.assistant import reading
 from rebooking.chat import cards
 from rebooking.chat.throttle import too_many
 from rebooking.travel import AGENT
+from rebooking.travel.desk import replies
 from rebooking.travel.models import Booking
 
 MESSAGE_LIMITS = {timedelta(minutes=1): 15, timedelta(hours=1): 120}
@@ -26,15 +28,29 @@ def conversations(ref: str) -> QuerySet[Conversation]:
     return Conversation.objects.filter(agent=AGENT, subject=ref, asks_consent=True, client=None)
 
 
-def conversation_of(ref: str) -> Conversation:
+def conversation_of(ref: str, *, lock: bool = False) -> Conversation:
     """The booking's one chat. Its id is fixed, so two devices cannot each start their own."""
-    if found := conversations(ref).order_by("created_at").first():
-        return found
-    fields = {"agent": AGENT, "subject": ref, "asks_consent": True}
+    if found := _chat(ref, lock):
+        return found[0]
     # An earlier booking with the same reference keeps its own chat.
-    since = Booking.objects.filter(pk=ref).values_list("since", flat=True).first()
+    since = next((since for (since,) in _since(ref)), None)
     chat_id = uuid5(NAMESPACE_URL, f"{ref}{since or ''}")
-    return Conversation.objects.get_or_create(pk=chat_id, defaults=fields)[0]
+    with suppress(IntegrityError), transaction.atomic():
+        chat = Conversation(pk=chat_id, agent=AGENT, subject=ref, asks_consent=True)
+        statements.insert(chat)
+        return chat
+    return _chat(ref, lock)[0]
+
+
+@statements.query
+def _chat(ref: str, lock: bool) -> QuerySet[Conversation]:
+    chats = conversations(ref).order_by("created_at")
+    return (chats.select_for_update(no_key=True) if lock else chats)[:1]
+
+
+@statements.query
+def _since(ref: str) -> QuerySet[Booking, tuple[datetime | None]]:
+    return Booking.objects.filter(pk=ref).values_list("since")
 
 
 def requests(ref: str) -> QuerySet[Approval]:
@@ -51,8 +67,7 @@ def request_of(ref: str, approval_id: UUID) -> Approval:
 @transaction.atomic
 def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: str = "") -> None:
     """`after` is the traveller's last message on their page, which tells a retry from a repeat."""
-    locked = Conversation.objects.select_for_update(no_key=True)
-    conversation, key = locked.get(pk=conversation_of(ref).pk), f"{after} {shown} {text}"
+    conversation, key = conversation_of(ref, lock=True), f"{after} {shown} {text}"
     if runs.was_sent(conversation, key):
         return
     if not preset and replies.receive(conversation):
@@ -66,11 +81,16 @@ def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: 
         replies.stop_awaiting(ref)
     # The conversation is locked, so this count is exact. A refusal undoes the message.
     now = timezone.now()
-    sent = conversation.messages.filter(speaker=Speaker.TRAVELLER, at__gt=now - max(MESSAGE_LIMITS))
-    times = list(sent.order_by("-at").values_list("at", flat=True))
+    times = [at for (at,) in _sent_since(conversation.pk, now - max(MESSAGE_LIMITS))]
     for window, most in MESSAGE_LIMITS.items():
         if len(times) > most and (wait := times[most] + window - now) > timedelta(0):
             raise too_many("That is a lot of messages, and this one was not sent.", wait)
+
+
+@statements.query
+def _sent_since(conversation_id: UUID, moment: datetime) -> QuerySet[Message, tuple[datetime]]:
+    sent = Message.objects.filter(conversation=conversation_id, speaker=Speaker.TRAVELLER)
+    return sent.filter(at__gt=moment).order_by("-at").values_list("at")
 
 
 def choose(ref: str, card: str, after: str) -> None:

@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     shown: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Card:
     choice: Choice
     quote: Quote
@@ -36,6 +36,10 @@ class Card:
     is_earliest: bool = False
     keeps_airports: bool = True
     needs_review: bool = True
+
+    @property
+    def is_flight(self) -> bool:
+        return self.choice.tool == "rebook"
 
     @property
     def token(self) -> str:

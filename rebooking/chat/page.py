@@ -1,32 +1,31 @@
-"""Everything on a traveller's page, read from records in a fixed number of queries."""
+"""What a traveller's page shows, worked out from its `records`."""
 
+import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from itertools import chain
 from operator import attrgetter
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.utils.crypto import salted_hmac
 from pydantic import TypeAdapter, ValidationError
 
-from agent.models import Message, Run, Speaker, State, Status, ToolCall
-from approvals.desk.models import Cause, Why
-from approvals.models import Approval, Outcome, Use
+from agent.models import Speaker, State
+from approvals import outcomes
+from approvals.models import Approval, Cause, Outcome, Use, Why
 from approvals.quotes import Json
 from rebooking.assistant import receipts
-from rebooking.chat import actions, cards
-from rebooking.travel import AGENT, airports, trips, wording
-from rebooking.travel.models import Change, Flight
+from rebooking.chat import cards, records
+from rebooking.chat.records import RECENT
+from rebooking.travel import airports, wording
+from rebooking.travel.models import Change
 from rebooking.travel.search import Wishes
 
-RECENT = 60
 WISHES = TypeAdapter(Wishes)
-ENDINGS: dict[str, str] = {
-    Outcome.REJECTED: "A reviewer declined",
-    Outcome.EXPIRED: "Time ran out for",
-    Outcome.WITHDRAWN: "A request was withdrawn for",
-}
+NOT_BOOKED = (Outcome.REJECTED, Outcome.EXPIRED, Outcome.WITHDRAWN, Use.FAILED)
+# Others take seats and rooms without changing this booking's rows, so cards are good only so long.
+FLIGHT_CARDS_SECONDS = 10
+HOTEL_CARDS_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,37 @@ class Line:
 
 class Page:
     def __init__(self, ref: str, *, is_whole: bool = False) -> None:
-        self._ref = ref
         self.is_whole = is_whole
-        # Work is read before its results, so a page that says "finished" also has the new flight.
-        tapped = Message.objects.filter(run=OuterRef("pk"), speaker=Speaker.PRESET)
-        own = Run.objects.filter(conversation__in=actions.conversations(ref), finished_at=None)
-        self._run = own.annotate(is_tapped=Exists(tapped)).first()
-        self.is_tapped = bool(self._run and self._run.is_tapped)
-        self._approvals = list(actions.requests(ref).order_by("requested_at"))
-        self.trip = trips.load(ref)
-        self.booking = self.trip.booking
+        self._records = found = records.load(ref, is_whole=is_whole)
+        self._run, self._approvals, self._messages = found.run, found.approvals, found.messages
+        self.trip, self.booking, self.is_tapped = found.trip, found.trip.booking, found.is_tapped
+
+    @property
+    def version(self) -> str:
+        """What the page shows, and when it was drawn."""
+        return f"{self._digest}.{time.time():.0f}"
+
+    def is_same_as(self, version: str) -> bool:
+        """Whether a page drawn with that `version` is still true."""
+        digest, _, drawn = version.partition(".")
+        if digest != self._digest or not (drawn.isdecimal() and len(drawn) < 20):
+            return False
+        lifetime = FLIGHT_CARDS_SECONDS if self.trip.disrupted else HOTEL_CARDS_SECONDS
+        return self._is_busy or time.time() < int(drawn) + lifetime
+
+    @cached_property
+    def _digest(self) -> str:
+        """Keyed, since the rows hold what the page does not show, such as prices."""
+        by_the_clock = (self.progress, self.trip.status, self.destination)
+        overdue = [approval.is_overdue for approval in self.waiting]
+        state = (self._records.values(), by_the_clock, overdue, self.is_whole)
+        return salted_hmac(__name__, repr(state), algorithm="sha256").hexdigest()[:32]
 
     @property
     def legs(self) -> list[Json]:
         return [wording.booked_leg(leg.flight) for leg in self.trip.legs]
 
-    @property
+    @cached_property
     def destination(self) -> str:
         journey = self.trip.to_rebook
         return airports.city(journey.legs[-1].flight.destination) if journey else ""
@@ -68,35 +82,33 @@ class Page:
 
     @property
     def stays(self) -> list[Change]:
-        return [change for change in self._changes if change.hotel]
+        return [change for change in self._records.changes if change.hotel]
 
     @cached_property
     def lines(self) -> list[Line]:
         said = [Line(f"message-{m.pk}", m.at, m.speaker, m.text) for m in self._messages]
-        lines = sorted([*said, *self._events()], key=attrgetter("at"))
+        lines = sorted([*said, *self._events], key=attrgetter("at"))
         return lines if self.is_whole else lines[-RECENT:]
 
     @property
     def has_earlier(self) -> bool:
-        return not self.is_whole and len(self._messages) + len(self._events()) > RECENT
+        return not self.is_whole and len(self._messages) + len(self._events) > RECENT
 
     @property
     def after(self) -> int:
         return max((m.pk for m in self._messages if m.speaker == Speaker.TRAVELLER), default=0)
 
-    @property
+    @cached_property
     def waiting(self) -> list[Approval]:
         return [approval for approval in self._approvals if approval.is_pending]
 
-    @cached_property
+    @property
     def cancelled_offers(self) -> set[str]:
         """Those that wait, though a flight of theirs has been cancelled since."""
-        offers = {approval.offer_id: approval.offer_id.split("+") for approval in self.waiting}
-        flights = Flight.objects.filter(pk__in=chain(*offers.values()), status="cancelled")
-        gone = set(flights.values_list("pk", flat=True))
-        return {offer for offer, ids in offers.items() if gone.intersection(ids)}
+        gone = {flight.pk for flight in self._records.cancelled}
+        return {a.offer_id for a in self.waiting if gone.intersection(a.offer_id.split("+"))}
 
-    @property
+    @cached_property
     def progress(self) -> str:
         """What is being done this moment, if anything."""
         for approval in self._approvals:
@@ -119,25 +131,22 @@ class Page:
     @property
     def offers(self) -> cards.Cards | None:
         """None while something is under way, since a tap would have to wait for it."""
-        if self._run or self.waiting or self.progress:
-            return None
-        return cards.on_offer(self.trip, self._wishes())
+        return None if self._is_busy else cards.on_offer(self.trip, self._wishes())
+
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self._run or self.waiting or self.progress)
 
     @property
     def case(self) -> Cause | None:
         """Why a person owes the traveller an answer."""
-        owed = [c for c in self._causes if not c.case.closed_at and c.why != Why.AFTERWARDS]
+        causes = self._records.causes
+        owed = [c for c in causes if not c.case.closed_at and c.why != Why.AFTERWARDS]
         return owed[-1] if owed else None
 
     @property
     def is_with_staff(self) -> bool:
-        return any(cause.case.has_chat for cause in self._causes)
-
-    @cached_property
-    def _causes(self) -> list[Cause]:
-        current = Q(case__closed_at=None) | Q(case__has_chat=True)
-        causes = Cause.objects.filter(current, case__agent=AGENT, case__subject=self._ref)
-        return list(causes.select_related("case"))
+        return any(cause.case.has_chat for cause in self._records.causes)
 
     @property
     def written_since(self) -> set[UUID]:
@@ -150,16 +159,10 @@ class Page:
     def _wishes(self) -> Wishes:
         """What the latest message had the agent search for, so that the cards fit its reply."""
         run_id = self._messages[0].run_id if self._messages else None
-        if not (run_id and self.trip.disrupted):
+        if not (run_id and self.trip.disrupted and (searches := records.last_search(run_id))):
             return Wishes()
-        searches = ToolCall.objects.filter(
-            message__run=run_id,
-            message__speaker=Speaker.MODEL,
-            tool="search_alternatives",
-            status=Status.OK,
-        )
         try:
-            wishes = WISHES.validate_json(searches.values_list("arguments", flat=True).last() or "")
+            wishes = WISHES.validate_json(searches[0][0])
         except ValidationError:
             return Wishes()
         return replace(
@@ -167,34 +170,18 @@ class Page:
         )
 
     @cached_property
-    def _changes(self) -> list[Change]:
-        return list(self.booking.changes.select_related("hotel"))
-
-    @cached_property
-    def _messages(self) -> list[Message]:
-        """Newest first. Staff may have written in an API client's conversation."""
-        own = Q(conversation__asks_consent=True, conversation__client=None)
-        shown = Q(speaker=Speaker.STAFF) | own & Q(speaker__in=[Speaker.TRAVELLER, Speaker.REPLY])
-        found = Message.objects.filter(
-            shown, conversation__agent=AGENT, conversation__subject=self._ref
-        ).order_by("-pk")
-        return list(found if self.is_whole else found[: RECENT + 1])
-
     def _events(self) -> list[Line]:
         """Every purchase, and how requests ended that have no reply in this conversation."""
-        bought = {change.approval_id: change.at for change in self._changes}
+        bought = {change.approval_id: change.at for change in self._records.changes}
         own = {message.run_id for message in self._messages if message.speaker != Speaker.STAFF}
         events = []
         for approval in self._approvals:
             name = f"request-{approval.pk}"
             if approval.pk in bought:
                 events.append(Line(name, bought[approval.pk], "booked", approval=approval))
-            elif approval.run_id not in own and approval.decided_at and (how := _ending(approval)):
-                what = approval.evidence["summary"] if approval.facts else "an unknown offer"
-                words = f"{how} {what}. It was not booked."
-                events.append(Line(f"{name}-ended", approval.decided_at, "event", words))
+            elif approval.run_id not in own and outcomes.ending(approval) in NOT_BOOKED:
+                what = str(approval.evidence["summary"]) if approval.facts else "an unknown offer"
+                words = f"{outcomes.words(approval, what).person} It was not booked."
+                at = approval.decided_at or approval.requested_at
+                events.append(Line(f"{name}-ended", at, "event", words))
         return events
-
-
-def _ending(approval: Approval) -> str:
-    return ENDINGS.get(approval.outcome, "We could not get" if approval.use == Use.FAILED else "")

@@ -1,14 +1,17 @@
 """Finding a booking by reference and surname, without letting anyone guess at leisure."""
 
 import math
-from datetime import timedelta
+from datetime import datetime, timedelta
 from ipaddress import IPv6Address, IPv6Network
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from approvals import statements
 from approvals.errors import TooMany
 from rebooking.chat.models import Tally
 from rebooking.travel import names, wording
@@ -22,6 +25,12 @@ FAILURES_FROM_ONE_PLACE = 5
 FAILURES_FROM_ANYWHERE = 20
 
 
+class Limit(NamedTuple):
+    key: str
+    most: int
+    window: timedelta
+
+
 def too_many(words: str, wait: timedelta) -> TooMany:
     seconds = max(1, wait.total_seconds())
     minutes = wording.count(math.ceil(seconds / 60), "minute")
@@ -30,34 +39,58 @@ def too_many(words: str, wait: timedelta) -> TooMany:
 
 @transaction.atomic
 def find(reference: str, surname: str, address: str) -> Booking | None:
-    """Only failures count. The tallies stay locked, so guesses made together count in turn."""
+    """Only failures count, and only they write.
+
+    Guesses made together count in turn. A right guess cannot pass the wrong ones ahead of it: it
+    waits for the booking's lock, and for that of its address's tally.
+    """
     ref, place, now = names.reference(reference), _place(address), timezone.now()
     limits = [
-        (f"{place} ", settings.SIGN_IN_FAILURES_PER_ADDRESS, ADDRESS_WINDOW),
-        (f" {ref}", FAILURES_FROM_ANYWHERE, WINDOW),
-        (f"{place} {ref}", FAILURES_FROM_ONE_PLACE, WINDOW),
+        Limit(_key(place, ""), settings.SIGN_IN_FAILURES_PER_ADDRESS, ADDRESS_WINDOW),
+        Limit(_key("", ref), FAILURES_FROM_ANYWHERE, WINDOW),
+        Limit(_key(place, ref), FAILURES_FROM_ONE_PLACE, WINDOW),
     ]
-    tallies = []
-    for name, most, window in limits:
-        key = salted_hmac(__name__, name, algorithm="sha256").hexdigest()
-        tally, _ = Tally.objects.select_for_update().get_or_create(
-            key=key, defaults={"ends_at": now}
-        )
-        if tally.ends_at <= now:
-            tally.failures, tally.ends_at = 0, now + window
-        if tally.failures >= most:
-            raise too_many("There have been too many attempts.", tally.ends_at - now)
-        tally.failures += 1
-        tallies.append(tally)
-
-    booking = Booking.objects.filter(pk=ref).first()
+    booking = next(iter(_locked_booking(ref)), None)
+    # Before the surname is looked at, so that not even a refusal's speed tells if it was right.
+    for limit in limits:
+        for tally in _tally(limit.key, lock=limit is limits[0]):
+            _check(tally, limit, now)
     if names.same_surname(surname, booking.surname if booking else ""):
-        transaction.set_rollback(True)
         return booking
-    Tally.objects.bulk_update(tallies, ["failures", "ends_at"])
+    for limit in limits:
+        _count_failure(limit, now)
     ended = Tally.objects.select_for_update(skip_locked=True).filter(ends_at__lt=now)
     Tally.objects.filter(pk__in=ended).delete()
     return None
+
+
+def _check(tally: Tally, limit: Limit, now: datetime) -> None:
+    if tally.ends_at > now and tally.failures >= limit.most:
+        raise too_many("There have been too many attempts.", tally.ends_at - now)
+
+
+def _count_failure(limit: Limit, now: datetime) -> None:
+    locked = Tally.objects.select_for_update()
+    tally, _ = locked.get_or_create(key=limit.key, defaults={"ends_at": now})
+    _check(tally, limit, now)
+    if tally.ends_at <= now:
+        tally.failures, tally.ends_at = 0, now + limit.window
+    tally.failures += 1
+    tally.save()
+
+
+def _key(place: str, ref: str) -> str:
+    return salted_hmac(__name__, f"{place} {ref}", algorithm="sha256").hexdigest()
+
+
+@statements.query
+def _locked_booking(ref: str) -> QuerySet[Booking]:
+    return Booking.objects.select_for_update(no_key=True).filter(pk=ref)
+
+
+@statements.query
+def _tally(key: str, lock: bool) -> QuerySet[Tally]:
+    return (Tally.objects.select_for_update() if lock else Tally.objects).filter(pk=key)
 
 
 def _place(address: str) -> str:

@@ -7,15 +7,15 @@ from urllib.parse import urlencode
 from uuid import UUID, uuid4
 
 from django import forms
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from agent import runs
+from agent import cases, runs
 from approvals import decisions
 from approvals.actors import TRAVELLER
-from approvals.desk import cases
 from approvals.errors import Invalid, Refusal, TooMany
 from approvals.models import Outcome
 from rebooking.chat import access, actions, throttle
@@ -42,18 +42,19 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def _sign_in(request: HttpRequest) -> HttpResponse:
-    form = SignIn(request.POST)
+    form, address = SignIn(request.POST), request.META.get("REMOTE_ADDR", "")
+    refusal: Refusal = Invalid(NO_MATCH)
     try:
-        address = request.META.get("REMOTE_ADDR", "")
         if not form.is_valid():
             raise Invalid("Enter your booking reference and your surname.")
-        if not (booking := throttle.find(address=address, **form.cleaned_data)):
-            raise Invalid(NO_MATCH)
-    except Refusal as refusal:
-        return _refuse(render(request, "chat/sign_in.html", {"problem": refusal}), refusal)
-    response = redirect("chat:home")
-    access.sign_in(request, response, booking)
-    return response
+        with transaction.atomic():
+            if booking := throttle.find(address=address, **form.cleaned_data):
+                response = redirect("chat:home")
+                access.sign_in(request, response, booking)
+                return response
+    except Refusal as error:
+        refusal = error
+    return _refuse(render(request, "chat/sign_in.html", {"problem": refusal}), refusal)
 
 
 def sign_out(request: HttpRequest) -> HttpResponse:
@@ -114,8 +115,11 @@ def _show(
     request: HttpRequest, ref: str, template: str, problem: Refusal | None = None
 ) -> HttpResponse:
     is_whole = "earlier" in request.GET
+    page = Page(ref, is_whole=is_whole)
+    if not problem and page.is_same_as(request.headers.get("X-Page-Version", "")):
+        return HttpResponse(status=204)
     context = {
-        "page": Page(ref, is_whole=is_whole),
+        "page": page,
         "here": f"?{urlencode({'booking': ref})}",
         "earlier": "&earlier" * is_whole,
         "problem": problem,

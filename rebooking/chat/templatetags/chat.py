@@ -1,10 +1,12 @@
 """A flight or a stay on a card, from a quote's facts or an approval's."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import template
+from django.template.loader import render_to_string
 
 from approvals.models import Approval
 from rebooking.travel import airports
@@ -14,26 +16,47 @@ register = template.Library()
 Legs = list[dict[str, Any]]
 
 
-@register.inclusion_tag("chat/route.html")
-def route(legs: Legs, instead_of: Legs | None = None) -> dict[str, Any]:
-    """A whole offer, with what it replaces, or else one leg of the itinerary."""
+class Leg(NamedTuple):
+    """All that a page shows of one flight."""
+
+    number: str
+    origin: str
+    destination: str
+    departs: str
+    arrives: str
+    city: str
+
+    @classmethod
+    def of(cls, leg: dict[str, Any]) -> "Leg":
+        shown = (leg["number"], leg["origin"], leg["destination"], leg["departs"], leg["arrives"])
+        return cls(*shown, city=airports.city(leg["origin"]))
+
+
+@register.simple_tag
+def offered_route(legs: Legs, instead_of: Legs) -> str:
+    notes = _differences(instead_of, legs) if instead_of else []
+    return _route(tuple(map(Leg.of, legs)), tuple(notes), is_offer=True)
+
+
+@register.simple_tag
+def booked_route(leg: dict[str, Any]) -> str:
+    return _route((Leg.of(leg),), (), is_offer=False)
+
+
+@lru_cache(maxsize=4096)
+def _route(legs: tuple[Leg, ...], notes: tuple[str, ...], *, is_offer: bool) -> str:
+    """Many travellers are shown the same flights, so each is drawn once. It names nobody."""
     at = datetime.fromisoformat
-    return {
+    context = {
         "first": legs[0],
         "last": legs[-1],
-        "is_whole": instead_of is not None,
-        "length": at(legs[-1]["arrives"]) - at(legs[0]["departs"]),
-        "notes": _differences(instead_of, legs) if instead_of else [],
-        "changes": [
-            {"leg": leg, "wait": at(leg["departs"]) - at(landing["arrives"])}
-            for landing, leg in pairwise(legs)
-        ],
+        "numbers": " and ".join(leg.number for leg in legs),
+        "is_offer": is_offer,
+        "length": at(legs[-1].arrives) - at(legs[0].departs),
+        "notes": notes,
+        "changes": [(leg, at(leg.departs) - at(last.arrives)) for last, leg in pairwise(legs)],
     }
-
-
-@register.filter
-def numbers(legs: Legs) -> str:
-    return " and ".join(leg["number"] for leg in legs)
+    return render_to_string("chat/route.html", context)
 
 
 @register.filter
@@ -44,8 +67,10 @@ def span(length: timedelta) -> str:
 
 
 @register.filter
-def alone(leg: dict[str, Any]) -> Legs:
-    return [leg]
+def against_plan(lateness: timedelta) -> str:
+    if not lateness:
+        return "as planned"
+    return f"{span(lateness)} {'earlier' if lateness.days < 0 else 'later'} than planned"
 
 
 @register.filter

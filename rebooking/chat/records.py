@@ -1,0 +1,109 @@
+"""The rows behind a traveller's page. Each kind is one query, compiled once."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Model, Q, QuerySet
+
+from agent.models import Message, Run, Speaker, Status, ToolCall
+from approvals import statements
+from approvals.models import Approval, Cause
+from rebooking.chat import actions
+from rebooking.travel import AGENT, trips
+from rebooking.travel.models import Change, Flight
+from rebooking.travel.trips import Trip
+
+RECENT = 60
+
+
+@dataclass(frozen=True)
+class Records:
+    run: Run | None
+    """The chat's unfinished run."""
+    is_tapped: bool
+    approvals: list[Approval]
+    trip: Trip
+    changes: list[Change]
+    messages: list[Message]
+    """Newest first."""
+    causes: list[Cause]
+    cancelled: list[Flight]
+    """The cancelled flights among those that a waiting request would book."""
+
+    def values(self) -> list[list[object]]:
+        """Every column of every row. An open page is redrawn only when one of them differs."""
+        rows: list[Model] = [*self.approvals, *self.changes, *self.messages, *self.cancelled]
+        rows += [self.trip.booking, *(leg.flight for leg in self.trip.legs), *self.trip.legs]
+        rows += [*self.causes, *(cause.case for cause in self.causes)]
+        rows += filter(None, [self.run, *(change.hotel for change in self.changes)])
+        return [[getattr(row, f.attname) for f in row._meta.concrete_fields] for row in rows]
+
+
+def load(ref: str, *, is_whole: bool) -> Records:
+    # Work is read before its results, so a page that says "finished" also has the new flight.
+    run = next(iter(_unfinished(ref)), None)
+    approvals = _approvals(ref)
+    awaited = [pk for each in approvals if each.is_pending for pk in each.offer_id.split("+")]
+    return Records(
+        run=run,
+        is_tapped=bool(run and _taps(run.pk)),
+        approvals=approvals,
+        trip=trips.load(ref),
+        changes=_changes(ref),
+        messages=_messages(ref, is_whole),
+        causes=_causes(ref),
+        cancelled=_cancelled(awaited) if awaited else [],
+    )
+
+
+@statements.query
+def last_search(run_id: UUID) -> QuerySet[ToolCall, tuple[str]]:
+    """The arguments with which the model last searched in that run."""
+    searches = ToolCall.objects.filter(
+        message__run=run_id,
+        message__speaker=Speaker.MODEL,
+        tool="search_alternatives",
+        status=Status.OK,
+    )
+    return searches.reverse().values_list("arguments")[:1]
+
+
+@statements.query
+def _unfinished(ref: str) -> QuerySet[Run]:
+    return Run.objects.filter(conversation__in=actions.conversations(ref), finished_at=None)
+
+
+@statements.query
+def _taps(run_id: UUID) -> QuerySet[Message, tuple[int]]:
+    return Message.objects.filter(run=run_id, speaker=Speaker.PRESET).values_list("pk")
+
+
+@statements.query
+def _approvals(ref: str) -> QuerySet[Approval]:
+    return actions.requests(ref).order_by("requested_at")
+
+
+@statements.query
+def _changes(ref: str) -> QuerySet[Change]:
+    return Change.objects.filter(booking=ref).select_related("hotel")
+
+
+@statements.query
+def _messages(ref: str, is_whole: bool) -> QuerySet[Message]:
+    """Staff may have written in an API client's conversation."""
+    own = Q(conversation__asks_consent=True, conversation__client=None)
+    shown = Q(speaker=Speaker.STAFF) | own & Q(speaker__in=[Speaker.TRAVELLER, Speaker.REPLY])
+    found = Message.objects.filter(shown, conversation__agent=AGENT, conversation__subject=ref)
+    return found.order_by("-pk")[: None if is_whole else RECENT + 1]
+
+
+@statements.query
+def _causes(ref: str) -> QuerySet[Cause]:
+    current = Q(case__closed_at=None) | Q(case__has_chat=True)
+    causes = Cause.objects.filter(current, case__agent=AGENT, case__subject=ref)
+    return causes.select_related("case")
+
+
+@statements.query
+def _cancelled(flight_ids: list[str]) -> QuerySet[Flight]:
+    return Flight.objects.filter(pk__in=flight_ids, status=Flight.Status.CANCELLED)
