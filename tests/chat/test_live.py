@@ -92,3 +92,31 @@ def test_a_draft_and_the_readers_place_survive_and_nothing_is_sent_twice(demo, s
     expect(page.get_by_role("log")).to_contain_text("Arrives unanswered")
     expect(composer(page)).to_have_value("")
     assert sent() == ["Arrives unanswered"]
+
+
+def test_what_a_busy_server_turns_away_is_sent_again_once_and_without_a_socket(demo, serve, visit):
+    page, tries = visit(serve(), "/"), []
+
+    def busy_twice(route):
+        tries.append(route.request.post_data)
+        if len(tries) % 3:
+            route.fulfill(status=429, headers={"X-Waiting-Line": "1", "Retry-After": "1"})
+        else:
+            route.continue_()
+
+    page.route_web_socket("**/chat/live*", lambda socket: socket.close())
+    page.route("**/chat/{choose,send}*", busy_twice)
+    sign_in(page, is_live=False)
+    page.get_by_role("button", name="Request FL-301").click()
+    expect(page.locator("#trouble")).to_contain_text("you are in line")
+    page.get_by_role("button", name="Request FL-302").click()
+    expect(page.get_by_role("button", name="Withdraw request")).to_be_visible()
+    expect(page.locator("#trouble")).to_be_empty()
+    assert (pending().offer_id, len(tries), len(set(tries))) == ("FL-301", 3, 1)
+
+    say(page, "Thank you")
+    expect(page.locator("#trouble")).to_contain_text("you are in line")
+    expect(page.locator("#sending")).to_contain_text("Thank you")
+    expect(page.get_by_role("log")).to_contain_text("Thank you")
+    expect(composer(page)).to_be_empty()
+    assert sent()[1:] == ["Thank you"]

@@ -2,7 +2,9 @@ import re
 from collections import Counter
 
 import pytest
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from agent.models import Message
 from rebooking.chat.models import Tally
@@ -75,6 +77,14 @@ def test_a_shared_address_counts_only_failures(settings):
     statuses = [attempt(f"X{n}", address=f"2001:db8::{n}").status_code for n in range(4)]
     assert statuses == [400, 400, 400, 429]
     assert attempt("X9", address="2001:db8:0:1::1").status_code == 400
+
+
+def test_a_success_writes_only_its_session():
+    attempt("BK-1001", "Okafor")  # A process's first also clears expired sessions.
+    with CaptureQueriesContext(connection) as queries:
+        assert attempt(surname="Lindqvist").status_code == 302
+    writes = [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert [sql.split('"')[1] for sql in writes] == ["django_session"]
 
 
 def test_guesses_made_at_once_are_all_counted():
