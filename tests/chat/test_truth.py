@@ -118,7 +118,7 @@ def test_both_sides_see_that_a_waiting_flight_has_changed(parked, reviewer):
     def reads():
         return Traveller().reads() + Desk(reviewer).reads(page_of(parked))
 
-    signs = ["times have changed", "cancelled too", "would buy nothing"]
+    signs = ["It now costs $700", "cancelled too", "would buy nothing"]
     assert [sign in reads() for sign in signs] == [False, False, False]
     Flight.objects.filter(pk="FL-301").update(price=700)
     assert [sign in reads() for sign in signs] == [True, False, False]
