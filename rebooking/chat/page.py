@@ -44,7 +44,12 @@ class Page:
         self.is_whole = is_whole
         self._records = found = records.load(ref, is_whole=is_whole)
         self._run, self._approvals, self._messages = found.run, found.approvals, found.messages
-        self.trip, self.booking, self.is_tapped = found.trip, found.trip.booking, found.is_tapped
+        self.trip, self.booking = found.trip, found.trip.booking
+
+    @cached_property
+    def is_tapped(self) -> bool:
+        """Whether the work under way began with a tap on a card."""
+        return bool(self._run and records.taps(self._run.pk))
 
     @property
     def version(self) -> str:

@@ -20,7 +20,6 @@ RECENT = 60
 class Records:
     run: Run | None
     """The chat's unfinished run."""
-    is_tapped: bool
     approvals: list[Approval]
     trip: Trip
     changes: list[Change]
@@ -46,7 +45,6 @@ def load(ref: str, *, is_whole: bool) -> Records:
     awaited = [pk for each in approvals if each.is_pending for pk in each.offer_id.split("+")]
     return Records(
         run=run,
-        is_tapped=bool(run and _taps(run.pk)),
         approvals=approvals,
         trip=trips.load(ref),
         changes=_changes(ref),
@@ -74,7 +72,7 @@ def _unfinished(ref: str) -> QuerySet[Run]:
 
 
 @statements.query
-def _taps(run_id: UUID) -> QuerySet[Message, tuple[int]]:
+def taps(run_id: UUID) -> QuerySet[Message, tuple[int]]:
     return Message.objects.filter(run=run_id, speaker=Speaker.PRESET).values_list("pk")
 
 
