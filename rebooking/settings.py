@@ -100,7 +100,8 @@ else:
     DATABASES = {"default": sqlite.configuration(DATA_DIR / "db.sqlite3")}
 
 REDIS_URL = str(env.REDIS_URL or "")
-CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+# A layer only carries hints to the pages of other processes.
+CHANNEL_LAYERS: dict[str, Any] = {}
 if REDIS_URL:
     CHANNEL_LAYERS["default"] = {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
@@ -153,7 +154,6 @@ INSTALLED_APPS = [
     "django_htmx",
     "agent",
     "rebooking.telemetry",
-    "approvals.desk.live",
     "rebooking.upgrades.desk",
     "rebooking.upgrades.notifications",
 ]
