@@ -7,16 +7,12 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from agent.models import Conversation
 from approvals import audit, decisions, presenters
-from approvals.actors import DECIDERS, STAFF, TRAVELLER, Actor
+from approvals.actors import DECIDERS, STAFF, Actor
 from approvals.desk import news
 from approvals.desk.live import hints
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Budget, Case, Cause, Use, Why
-from rebooking.travel import AGENT, trips
-from rebooking.travel.models import Booking
-from rebooking.travel.trips import Trip
 
 
 def visible(actor: Actor) -> QuerySet[Case]:
@@ -31,20 +27,6 @@ def visible_causes(actor: Actor) -> QuerySet[Cause]:
     if actor.has_every_queue:
         return Cause.objects.all()
     return Cause.objects.filter(queue__in=actor.queues)
-
-
-def trip_of(agent: str, subject: str) -> Trip | None:
-    """None unless the subject is a booking."""
-    try:
-        return trips.load(subject) if agent == AGENT and subject else None
-    except Booking.DoesNotExist:
-        return None
-
-
-def ask_for_person(conversation: Conversation, *, actor: Actor = TRAVELLER) -> Case:
-    from agent import cases
-
-    return cases.ask_for_person(conversation, actor=actor)
 
 
 @transaction.atomic

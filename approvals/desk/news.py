@@ -1,11 +1,9 @@
 """What has happened to a case since a page showed it. Its forms carry the page's `version`."""
 
 from enum import Enum
-from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 
-from agent.models import Message
 from approvals import presenters
 from approvals.errors import Conflict
 from approvals.models import Case, Cause
@@ -17,14 +15,6 @@ class Change(Enum):
     WRITTEN = "the {asker} has written"
     CAUSE = "a new reason was added"
     HOLDER = "it has changed hands"
-
-
-def messages(case: Case) -> QuerySet[Message]:
-    if not case.subject:
-        return Message.objects.filter(conversation=UUID(case.key))
-    return Message.objects.filter(
-        conversation__agent=case.agent, conversation__subject=case.subject
-    )
 
 
 def version_of(case: Case) -> str:
