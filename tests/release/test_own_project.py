@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -131,10 +132,8 @@ def test_a_request_is_decided_on_the_desk_of_a_bare_project(tmp_path, visit):
 
         check_the_sweeper_seals_the_log(page)
         assert "The audit log is intact." in project.run("python manage.py verify_audit")
-        assert "Traceback" not in server.output() + sweeper.output()
-        assert " 404 " not in "".join(
-            line for line in server.output().splitlines() if "/static/" in line
-        )
+        assert "Traceback" not in sweeper.output()
+        assert re.findall(r'.*(?:" 5\d\d|/static/.*" 404) .*', server.output()) == []
 
 
 def become_a_supervisor(page):
