@@ -141,9 +141,16 @@ class Actor:
         for currency, ceiling in self.ceilings.items():
             within |= Q(currency=currency, amount__lte=ceiling)
         for agent, rules in policy.by_agent().items():
-            unpaid = [name for name, tool in rules.tools.items() if tool.effect != "spend"]
-            within |= Q(agent=agent, tool__in=unpaid, amount=None)
+            within |= Q(agent=agent) & _unpaid(rules)
+        if not policy.packaged:  # Gate clients with no policy of their own follow the file.
+            theirs = Q(agent__startswith=policy.CLIENT) & ~Q(agent__in=list(policy.declared))
+            within |= theirs & _unpaid(policy.current())
         return within
+
+
+def _unpaid(rules: policy.Policy) -> Q:
+    free = [name for name, tool in rules.tools.items() if tool.effect != "spend"]
+    return Q(tool__in=free, amount=None)
 
 
 SWEEPER = Actor("sweeper")

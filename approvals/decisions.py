@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from approvals import audit, expiry, gate, lifecycle, policy
+from approvals import audit, expiry, gate, lifecycle, policy, revisions
 from approvals.actors import DECIDERS, Actor
 from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Invalid
 from approvals.models import Approval, Budget, Kind, Outcome
@@ -79,7 +79,7 @@ def edit(
         if arguments == approval.arguments:
             raise Invalid("These are the arguments that the request already has.")
         lifecycle.close(approval, Outcome.MODIFIED, actor, note, seen)
-        return gate.revise(approval, arguments, quote, "edited", actor)
+        return revisions.revise(approval, arguments, quote, "edited", actor)
 
 
 def extend(

@@ -124,42 +124,15 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
     return approval
 
 
-def revise(old: Approval, arguments: Json, quote: Quote, rule: str, actor: Actor) -> Approval:
-    """Open the next revision of a call whose last one was just closed under the same lock."""
-    is_same = (arguments, quote.fingerprint) == (old.arguments, old.quote.fingerprint)
-    kept = ("budget", "agent", "tool", "call_id", "run_id", "requested_by_id", "asks_consent")
-    approval = Approval(
-        arguments=arguments,
-        revision=old.revision + 1,
-        previous=old,
-        rule=rule,
-        consented=old.consented and is_same,
-        origin_trace=old.origin_trace,
-        **{name: getattr(old, name) for name in kept},
-        **dict(quote),
-    )
-    route(approval, actor)
-    return approval
-
-
 def route(approval: Approval, actor: Actor) -> None:
     """Give the verdict, and send the approval on: for consent, for review, or to be used."""
     now = timezone.now()
     if approval.latest and approval.latest <= now:
         raise Unavailable(Closed.TOO_LATE.label)
-    is_new = approval._state.adding
     needs_consent = approval.asks_consent and not approval.consented
-    budget, rules = approval.budget, policy.of(approval.agent)
-    spent = spending.spent(budget, is_locked=True)
-    standing = Standing(budget.agent, spent, budget.frozen, controls.in_force())
-    verdict = verdicts.assess(rules, approval.tool, approval.quote, standing)
-    spends = approval.amount if rules.tool(approval.tool).effect == "spend" else None
-    if history.is_in_doubt(budget, approval.tool):
-        verdict = verdict.stopped("in_doubt", IN_DOUBT)
-    if approval.rule in REVISED:
-        verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
-    if verdict.allowed and not needs_consent and spends and (cap := standing.controls.cap):
-        verdict = _under_cap(approval, spends, cap, verdict)
+    is_spending = policy.of(approval.agent).tool(approval.tool).effect == "spend"
+    spends = approval.amount if is_spending else None
+    verdict = _verdict(approval, None if needs_consent else spends)
     for name in ("rule", "reason", "limit", "queue", "needs_two"):
         setattr(approval, name, getattr(verdict, name))
 
@@ -177,13 +150,28 @@ def route(approval: Approval, actor: Actor) -> None:
         if not needs_consent:
             approval.requested_trace = telemetry.requested(approval)
         action = "consent.requested" if needs_consent else "approval.requested"
-    if is_new:
+    if approval._state.adding:
         history.add(approval)
+        if approval.is_pending:
+            signals.held.send(Approval, approval=approval)
     else:
         approval.save()
-    if is_new and approval.is_pending:
-        signals.held.send(Approval, approval=approval)
     lifecycle.announce(approval, action, actor)
+
+
+def _verdict(approval: Approval, spends_now: Decimal | None) -> Verdict:
+    """If it allows the call, `spends_now` has been reserved from the supervisor's cap."""
+    budget = approval.budget
+    spent = spending.spent(budget, is_locked=True)
+    standing = Standing(budget.agent, spent, budget.frozen, controls.in_force())
+    verdict = verdicts.assess(policy.of(approval.agent), approval.tool, approval.quote, standing)
+    if history.is_in_doubt(budget, approval.tool):
+        verdict = verdict.stopped("in_doubt", IN_DOUBT)
+    if approval.rule in REVISED:
+        verdict = verdict.stopped(approval.rule, REVISED[approval.rule])
+    if verdict.allowed and spends_now and (cap := standing.controls.cap):
+        return _under_cap(approval, spends_now, cap, verdict)
+    return verdict
 
 
 def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:

@@ -257,6 +257,11 @@ class Approval(models.Model):
         return self.outcome in ALLOWED and self.use == Use.UNUSED and not self.is_advice
 
     @property
+    def is_unspent(self) -> bool:
+        """It is allowed, and has no result yet."""
+        return self.is_usable or self.use == Use.STARTED
+
+    @property
     def is_overdue(self) -> bool:
         return self.is_pending and self.expires_at is not None and self.expires_at <= timezone.now()
 

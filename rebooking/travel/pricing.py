@@ -13,6 +13,7 @@ from rebooking.travel import airports, names, search, stays, stock, trips, wordi
 from rebooking.travel.models import Flight, Hotel
 from rebooking.travel.search import Need, Offer
 from rebooking.travel.stays import Stay
+from rebooking.travel.timetable import Hop
 from rebooking.travel.trips import Trip
 
 
@@ -78,7 +79,7 @@ def rebooking_on(trip: Trip, offer_id: str, flights: Sequence[Any]) -> Quote:
     if not (need := search.need_of(trip)):
         raise Unavailable("This booking has no flight left to change.")
     hops = [
-        search.Hop._make(getattr(flight, name) for name in search.Hop._fields)
+        Hop._make(getattr(flight, name) for name in Hop._fields)
         for flight in flights
         if not trips.is_cancelled(flight)
         and (flight.id in need.own or flight.left >= trip.booking.passengers)

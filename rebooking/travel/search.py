@@ -8,14 +8,13 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from heapq import nsmallest
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
 
-from approvals import statements
-from rebooking.travel import airports, stock, trips
+from rebooking.travel import airports, timetable, trips
 from rebooking.travel.models import Flight, Leg
+from rebooking.travel.timetable import Ends, Hop, Party
 from rebooking.travel.trips import Journey, Trip
 
 MAX_LAYOVER = timedelta(hours=12)
@@ -23,20 +22,6 @@ LONGEST_FLIGHT = timedelta(hours=20)
 SHORTLIST = 5
 
 Order = Literal["earliest", "cheapest"]
-
-
-class Hop(NamedTuple):
-    """As much of a flight as a search needs."""
-
-    id: str
-    number: str
-    origin: str
-    destination: str
-    departs: datetime
-    arrives: datetime
-    cabin: str
-    price: Decimal
-    currency: str
 
 
 class Offer(NamedTuple):
@@ -211,7 +196,7 @@ def _by_arrival(offer: Offer) -> tuple[object, ...]:
 
 
 def _direct(need: Need, wishes: Wishes) -> list[Hop]:
-    found = _direct_flights(_ends(need, wishes), _party(need, wishes))
+    found = timetable.direct(_ends(need, wishes), _party(need, wishes))
     return list(map(Hop._make, found))
 
 
@@ -221,35 +206,11 @@ def _connecting(
     """Flights to and from a place to change, that could arrive `by` or cost at most `fare`."""
     if wishes.direct_only:
         return []
-    found = _connecting_flights(_ends(need, wishes), _party(need, wishes), by, fare)
+    found = timetable.connecting(_ends(need, wishes), _party(need, wishes), by, fare)
     return list(map(Hop._make, found))
 
 
-class _Ends(NamedTuple):
-    """Where and when a route can start, and where it can end on a flight that leaves by `last`."""
-
-    origins: list[str]
-    destinations: list[str]
-    start: datetime
-    end: datetime
-    last: datetime
-
-    @property
-    def out(self) -> Q:
-        return Q(origin__in=self.origins, departs__range=(self.start, self.end))
-
-    @property
-    def into(self) -> Q:
-        return Q(destination__in=self.destinations, departs__range=(self.start, self.last))
-
-
-class _Party(NamedTuple):
-    passengers: int
-    cabin: str | None
-    own: list[str]
-
-
-def _ends(need: Need, wishes: Wishes) -> _Ends:
+def _ends(need: Need, wishes: Wishes) -> Ends:
     start, end = min(need.ready.values()), need.last_departure
     if wishes.day and 2000 < wishes.day.year < 2200:
         midnight = datetime.combine(wishes.day, time.min, airports.zone(need.origin))
@@ -258,40 +219,12 @@ def _ends(need: Need, wishes: Wishes) -> _Ends:
             min(end, midnight + timedelta(hours=26)),
         )
     last = end + LONGEST_FLIGHT + MAX_LAYOVER
-    return _Ends(list(need.ready), list(need.destinations), start, end, last)
+    return Ends(list(need.ready), list(need.destinations), start, end, last)
 
 
-def _party(need: Need, wishes: Wishes) -> _Party:
+def _party(need: Need, wishes: Wishes) -> Party:
     cabin = None if wishes.any_cabin else need.cabin
-    return _Party(need.trip.booking.passengers, cabin, list(need.own))
-
-
-@statements.query
-def _direct_flights(ends: _Ends, party: _Party) -> QuerySet[Flight, Any]:
-    return _open_to(party, ends.out & Q(destination__in=ends.destinations))
-
-
-@statements.query
-def _connecting_flights(
-    ends: _Ends, party: _Party, by: datetime | None, fare: Decimal | None
-) -> QuerySet[Flight, Any]:
-    wanted = ends.out & Q(destination__in=Flight.objects.filter(ends.into).values("origin"))
-    wanted |= ends.into & Q(origin__in=Flight.objects.filter(ends.out).values("destination"))
-    wanted &= ~Q(origin__in=ends.origins, destination__in=ends.destinations)
-    if by:
-        wanted &= Q(arrives__lte=by) | Q(price__lte=fare) | Q(pk__in=party.own)
-    return _open_to(party, wanted)
-
-
-def _open_to(party: _Party, wanted: Q) -> QuerySet[Flight, Any]:
-    """The wanted flights that the whole party can take."""
-    for_sale = Q(left__gte=party.passengers)
-    if party.cabin is not None:
-        for_sale = Q(cabin=party.cabin) & for_sale
-    flights = Flight.objects.alias(left=stock.seats_left()).filter(
-        wanted, ~Q(status=Flight.Status.CANCELLED), for_sale | Q(pk__in=party.own)
-    )
-    return flights.values_list(*Hop._fields)
+    return Party(need.trip.booking.passengers, cabin, list(need.own))
 
 
 def _onward(first: Hop, finals: list[Hop]) -> list[Hop]:

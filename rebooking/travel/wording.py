@@ -7,7 +7,7 @@ from typing import Any
 from approvals.quotes import Json
 from rebooking.travel import airports
 from rebooking.travel.models import Flight
-from rebooking.travel.search import Hop
+from rebooking.travel.timetable import Hop
 
 
 def leg(flight: Flight | Hop) -> Json:

@@ -1,0 +1,36 @@
+"""Ending an allowance that has bought nothing."""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals import lifecycle, revisions
+from approvals.actors import Actor
+from approvals.models import Approval
+from approvals.models.gate import Closed
+from approvals.quotes import Quote
+
+
+@transaction.atomic(savepoint=False)
+def fail(approval_id: UUID, why: str, closed_as: Closed = Closed.TOOL_FAILED) -> Approval:
+    """Nothing was bought and now nothing can be. A purchase that committed first stands."""
+    approval = lifecycle.lock(approval_id)
+    actor = Actor.agent(approval.agent)
+    if approval.is_pending:
+        lifecycle.withdraw(approval, why, actor, closed_as)
+    elif approval.is_unspent:
+        lifecycle.give_up(approval, closed_as, actor, why)
+    return approval
+
+
+def end(approval: Approval, why: Closed, fresh: Quote) -> Approval:
+    """Close an allowance that no longer holds. Returns its next revision, if it gets one."""
+    actor = Actor.agent(approval.agent)
+    if rule := {Closed.REQUOTED: "changed", Closed.REVOKED: "revoked"}.get(why):
+        lifecycle.give_up(approval, why, actor, action="call.requoted")
+        return revisions.revise(approval, approval.arguments, fresh, rule, actor)
+    if why == Closed.OVERTAKEN:
+        lifecycle.withdraw(approval, why.label, actor, why)
+    else:
+        lifecycle.give_up(approval, why, actor)
+    return approval
