@@ -6,6 +6,7 @@ from django.db import transaction
 
 from approvals import lifecycle, revisions
 from approvals.actors import Actor
+from approvals.errors import Unavailable
 from approvals.models import Approval
 from approvals.models.gate import Closed
 from approvals.quotes import Quote
@@ -29,8 +30,21 @@ def end(approval: Approval, why: Closed, fresh: Quote) -> Approval:
     if rule := {Closed.REQUOTED: "changed", Closed.REVOKED: "revoked"}.get(why):
         lifecycle.give_up(approval, why, actor, action="call.requoted")
         return revisions.revise(approval, approval.arguments, fresh, rule, actor)
-    if why == Closed.OVERTAKEN:
-        lifecycle.withdraw(approval, why.label, actor, why)
-    else:
-        lifecycle.give_up(approval, why, actor)
+    lifecycle.give_up(approval, why, actor)
     return approval
+
+
+def end_lapsed(approval_id: UUID, why: Closed, fresh: Quote) -> Approval:
+    """`end`, in a transaction of its own, unless something else has ended it first."""
+    try:
+        with transaction.atomic():
+            approval = lifecycle.lock(approval_id)
+            return end(approval, why, fresh) if approval.is_unspent else approval
+    except Unavailable as gone:  # The revision could not hold its offer.
+        return fail(approval_id, str(gone), Closed.UNAVAILABLE)
+
+
+def overtake(approval: Approval) -> None:
+    """A rival was bought first."""
+    why = Closed.OVERTAKEN
+    lifecycle.withdraw(approval, why.label, Actor.agent(approval.agent), why)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from approvals import lifecycle, statements
 from approvals.actors import Actor
-from approvals.allowances.ending import end
+from approvals.allowances.ending import end, overtake
 from approvals.allowances.purchase import complete, has_winner, lapse, rivals_of, withdraw_rivals
 from approvals.decisions import check_note
 from approvals.errors import Conflict
@@ -31,7 +31,10 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
         return approval
     if not approval.is_usable:
         raise Conflict(f"This allowance cannot be used: it is {approval.outcome}, {approval.use}.")
-    if why := Closed.OVERTAKEN if has_winner(rivals_of(approval)) else lapse(approval, fresh):
+    if has_winner(rivals_of(approval)):
+        overtake(approval)
+        return approval
+    if why := lapse(approval, fresh):
         return end(approval, why, fresh)
     approval.use, approval.started_at = Use.STARTED, timezone.now()
     approval.charged = fresh.amount

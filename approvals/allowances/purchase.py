@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import audit, history, lifecycle, policy, spending, statements
 from approvals.actors import Actor
-from approvals.allowances.ending import end, fail
+from approvals.allowances.ending import end_lapsed, fail, overtake
 from approvals.errors import NotAllowed, Unavailable
 from approvals.models import Approval, Outcome, Use
 from approvals.models.gate import Closed
@@ -41,19 +41,14 @@ def use(
     `quote` runs under the subject's lock, and should lock what it prices.
     """
     try:
-        try:
-            with transaction.atomic():
-                approval = _lock_for(allowance_id, agent, tool, arguments)
-                if approval.is_unspent:
-                    _buy(approval, quote, buy)
-                return approval
-        except _Lapsed as lapsed:
-            # The rollback has given the rivals back, and freed the locks that the quote took.
-            with transaction.atomic():
-                approval = lifecycle.lock(allowance_id)
-                if not approval.is_unspent:
-                    return approval
-                return end(approval, lapsed.why, lapsed.fresh)
+        with transaction.atomic():
+            approval = _lock_for(allowance_id, agent, tool, arguments)
+            if approval.is_unspent:
+                _buy(approval, quote, buy)
+            return approval
+    # The rollback has given the rivals back, and freed the locks that the quote took.
+    except _Lapsed as lapsed:
+        return end_lapsed(allowance_id, lapsed.why, lapsed.fresh)
     except Unavailable as gone:
         return fail(allowance_id, str(gone), Closed.UNAVAILABLE)
 
@@ -73,7 +68,7 @@ def _buy(
 ) -> None:
     actor, rivals = Actor.agent(approval.agent), rivals_of(approval)
     if has_winner(rivals):
-        end(approval, Closed.OVERTAKEN, approval.quote)
+        overtake(approval)
         return
     withdraw_rivals(rivals)  # Before the quote, so that what they hold is free.
     fresh = quote()
@@ -109,7 +104,7 @@ def has_winner(rivals: list[Approval]) -> bool:
 def withdraw_rivals(rivals: list[Approval]) -> None:
     for rival in rivals:
         if rival.is_pending or rival.is_usable:
-            end(rival, Closed.OVERTAKEN, rival.quote)
+            overtake(rival)
 
 
 def complete(
