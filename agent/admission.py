@@ -8,6 +8,7 @@ from functools import cache
 from django.conf import settings
 from django.db.models import Q
 
+from agent import leases
 from agent.models import Run
 from approvals.errors import TooMany
 
@@ -48,7 +49,8 @@ class _Backlog:
         if might_have_filled or time.monotonic() >= self.recount_at:
             self.added, self.recount_at = 0, time.monotonic() + RECOUNT_SECONDS
             due = Run.objects.filter(due_at__isnull=False, lease=None)
-            self.counted = due.filter(Q(passes=0) | Q(waits_for_model=True))[: self.limit].count()
+            queued = due.filter(Q(passes=0) | Q(waits_for_model=True))[: self.limit].count()
+            self.counted = queued + leases.count_unstarted_first_passes()
         return self.counted >= self.limit
 
 

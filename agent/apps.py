@@ -1,13 +1,19 @@
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class AgentConfig(AppConfig):
     name = "agent"
 
     def ready(self) -> None:
-        from agent import runs
+        from agent import cases, runs  # noqa: F401
         from agent.mcp import declarations
-        from approvals import signals
+        from agent.presenter import RunPresenter
+        from agent.signals import run_changed
+        from approvals import policy, presenters, signals
 
+        policy.packaged.update(settings.AGENTS)
         declarations.install()  # A faulty file stops start-up.
+        presenters.register(RunPresenter())
         signals.changed.connect(runs.on_approval_changed)
+        run_changed.connect(runs.on_run_changed)

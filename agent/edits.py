@@ -1,14 +1,15 @@
 import json
 from uuid import UUID
 
-from agent import arguments, spec, subjects
+from agent import arguments, registry, subjects
+from agent.errors import Unreachable
 from agent.mcp import toolbox
-from agent.mcp.connections import Unreachable
 from approvals import decisions
 from approvals.actors import Actor
 from approvals.errors import AlreadyDecided, Conflict, Forbidden, Invalid
 from approvals.models import Approval
 from approvals.quotes import Json
+from approvals.validation import json_object
 
 
 def edit(
@@ -19,16 +20,16 @@ def edit(
     actor.check_may_decide(approval)
     if not approval.is_pending:
         raise AlreadyDecided(approval)
-    if approval.is_advice or approval.agent not in spec.names():
+    if approval.is_advice or approval.agent not in registry.names():
         raise Conflict("This request cannot be edited. Reject it with a note that says what to do.")
-    agent = spec.get(approval.agent)
+    agent = registry.get(approval.agent)
     try:
-        tool = toolbox.find(agent, approval.tool).tool
+        tool = toolbox.find(agent.servers, approval.tool).tool
     except Unreachable as fault:
         raise Conflict(f"This cannot be edited now: {fault}.") from None
     if unknown := [name for name in given.keys() - approval.arguments if not tool.takes(name)]:
         raise Invalid(f"{tool.name} has no argument named {min(unknown)!r}.")
-    if arguments.loads(json.dumps(given)) is None:
+    if json_object(json.dumps(given)) is None:
         raise Invalid("The arguments are too long, or hold something other than plain JSON.")
     try:
         exact = arguments.exact(tool, subjects.within(agent, approval.subject, tool, given))

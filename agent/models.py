@@ -1,10 +1,13 @@
 from datetime import timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
+
+from approvals import statements
+from approvals.models import Approval, Kind
 
 
 class State(models.TextChoices):
@@ -101,6 +104,9 @@ class Message(models.Model):
         null=True, help_text="The id of the last traveller's message that its pass had read."
     )
     key = models.CharField(max_length=64, blank=True, help_text="Hash of an idempotency key.")
+    from_menu = models.BooleanField(
+        default=False, help_text="The model picked its calls from a list, on a second try."
+    )
 
     class Meta:
         constraints = [
@@ -126,9 +132,23 @@ class ToolCall(models.Model):
     at = models.DateTimeField(default=timezone.now)
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
     result = models.TextField(blank=True)
+    ruled_out = models.TextField(
+        blank=True, help_text="Why the records ruled it out before it got an approval."
+    )
 
     class Meta:
         ordering = ["message_id", "position"]
 
     def __str__(self) -> str:
         return f"{self.tool} ({self.status})"
+
+
+@statements.query
+def approvals_of(run_id: UUID) -> QuerySet[Approval]:
+    return Approval.objects.filter(run_id=run_id).order_by("requested_at", "revision")
+
+
+def waiting_state(*pending: Approval) -> State:
+    if any(approval.kind == Kind.CONSENT for approval in pending):
+        return State.AWAITING_TRAVELLER
+    return State.PENDING_APPROVAL

@@ -12,14 +12,24 @@ from django.utils import timezone
 
 from agent import admission, leases, yes_no
 from agent.llm.prompts import Proposal
-from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
+from agent.models import (  # noqa: F401
+    Conversation,
+    Message,
+    Run,
+    Speaker,
+    State,
+    ToolCall,
+    approvals_of,
+    waiting_state,
+)
 from agent.signals import run_changed
 from approvals import statements, telemetry
 from approvals.actors import Actor
 from approvals.api.long_poll import Watch
 from approvals.background import dispatch
+from approvals.background.dispatch import Lane
 from approvals.errors import Conflict, Invalid, TooMany
-from approvals.models import Approval, Kind, Outcome
+from approvals.models import Approval, Outcome
 from approvals.statements import Update
 from approvals.validation import storable
 
@@ -63,21 +73,23 @@ def send(
 
 @transaction.atomic
 def _send(conversation: Conversation, message: Message, preset: Proposal | None, shown: str) -> Run:
-    run = None
-    if conversation._state.adding:
+    run, is_first = None, conversation._state.adding
+    if is_first:
         statements.insert(conversation)
     else:
-        stored = Conversation.objects.select_for_update(no_key=True).get(pk=conversation.pk)
-        if _tie(stored, conversation.subject):
-            stored.save(update_fields=["subject"])
-        run = conversation.runs.select_for_update(no_key=True).filter(finished_at=None).first()
+        subject = conversation.subject
+        if not (locked := _lock_conversation(conversation.pk)):
+            raise Conversation.DoesNotExist
+        conversation = locked[0]
+        if _tie(conversation, subject):
+            conversation.save(update_fields=["subject"])
+        run = next(iter(_lock_unfinished_run(conversation.pk)), None)
 
-    if run is None:
-        if not preset:  # It needs no model, and a person has chosen it.
-            admission.admit(conversation.client_id)
-        run = Run(conversation=conversation, trace=telemetry.origin(), due_at=timezone.now())
-        statements.insert(run)
-        submit(run.pk, "resume" if preset else "new")  # A preset needs no model.
+    if run is None and preset:  # It needs no model, so it is always admitted and never queues.
+        run = _start(conversation, "resume")
+    elif run is None:
+        admission.admit(conversation.client_id)
+        run = _start(conversation, "new", message if is_first else None)
     elif preset:
         raise Conflict("Another request is still under way.")
     elif run.lease:
@@ -86,17 +98,38 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
     elif run.state == State.AWAITING_TRAVELLER or yes_no.calls_off(message.text):
         wake(run.pk)  # The message answers the card, or takes back the request.
 
+    run.conversation = conversation
     message.conversation, message.run = conversation, run
     statements.insert(message)
     if preset:
-        turn = run.messages.create(
-            conversation=conversation, speaker=Speaker.PRESET, follows=message.pk
-        )
+        turn = Message(conversation=conversation, run=run, speaker=Speaker.PRESET)
+        turn.follows = message.pk
+        statements.insert(turn)
         arguments = json.dumps(preset.arguments)
-        ToolCall.objects.create(
-            message=turn, position=0, tool=preset.tool, arguments=arguments, shown=shown
+        statements.insert(
+            ToolCall(message=turn, position=0, tool=preset.tool, arguments=arguments, shown=shown)
         )
     run_changed.send(Run, run=run)
+    return run
+
+
+@statements.query
+def _lock_conversation(conversation_id: UUID) -> QuerySet[Conversation]:
+    return Conversation.objects.select_for_update(no_key=True).filter(pk=conversation_id)
+
+
+@statements.query
+def _lock_unfinished_run(conversation_id: UUID) -> QuerySet[Run]:
+    unfinished = Run.objects.filter(conversation=conversation_id, finished_at=None)
+    return unfinished.select_for_update(no_key=True)
+
+
+def _start(conversation: Conversation, lane: Lane, only_message: Message | None = None) -> Run:
+    run = Run(conversation=conversation, trace=telemetry.origin(), due_at=timezone.now())
+    if dispatch.has_room(lane):
+        leases.take_at_start(run, only_message)
+    statements.insert(run)
+    submit(run.pk, lane)
     return run
 
 
@@ -109,7 +142,13 @@ def keep_for_staff(conversation: Conversation, text: str, *, key: str) -> None:
 
 
 def was_sent(conversation: Conversation, key: str) -> bool:
-    return Message.objects.exclude(key="").filter(key=_scoped(key, conversation)).exists()
+    return bool(key and _sent_with(_scoped(key, conversation)))
+
+
+@statements.query
+def _sent_with(key: str) -> QuerySet[Message]:
+    # `exclude` repeats the index's own condition, without which it is not used.
+    return Message.objects.exclude(key="").filter(key=key)
 
 
 def _tie(conversation: Conversation, subject: str) -> bool:
@@ -136,12 +175,9 @@ def _scoped(key: str, conversation: Conversation) -> str:
 
 
 def _sent_before(conversation: Conversation, message: Message) -> Run | None:
-    if not message.key:
+    if not (sent := message.key and _sent_with(message.key)):
         return None
-    # `exclude` repeats the index's own condition, without which it is not used.
-    sent = Message.objects.exclude(key="").filter(key=message.key)
-    if not (first := sent.select_related("run", "conversation").first()):
-        return None
+    [first] = sent
     is_same = (first.text, first.conversation.agent) == (message.text, conversation.agent)
     if not is_same or conversation.subject not in ("", first.conversation.subject):
         raise Conflict("This idempotency key was used for a different message.")
@@ -159,25 +195,20 @@ def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: obje
         wake(approval.run_id, waiting_state(approval))
 
 
-def waiting_state(*pending: Approval) -> State:
-    if any(approval.kind == Kind.CONSENT for approval in pending):
-        return State.AWAITING_TRAVELLER
-    return State.PENDING_APPROVAL
+def on_run_changed(run: Run, **_: object) -> None:
+    if run.state != State.RUNNING:
+        AT_REST.wake(run.pk)
 
 
 def wake(run_id: UUID, state: State = State.RUNNING) -> None:
-    if _make_due(run_id, timezone.now(), state):
+    is_leased = dispatch.has_room("resume") and leases.take_on_waking(run_id, state)
+    if is_leased or _make_due(run_id, timezone.now(), state):
         submit(run_id, "resume")
 
 
 @statements.update
 def _make_due(run_id: UUID, now: datetime, state: State) -> Update:
     return Update(Run.objects.filter(pk=run_id, finished_at=None), {"due_at": now, "state": state})
-
-
-@statements.query
-def approvals_of(run_id: UUID) -> QuerySet[Approval]:
-    return Approval.objects.filter(run_id=run_id).order_by("requested_at", "revision")
 
 
 def submit_due() -> None:
@@ -195,14 +226,15 @@ def _due(for_model: bool) -> QuerySet[Run, tuple[UUID]]:
     return due.filter(is_new if for_model else ~is_new).values_list("pk")[:1000]
 
 
-def submit(run_id: UUID, lane: dispatch.Lane) -> None:
+def submit(run_id: UUID, lane: Lane) -> None:
     dispatch.submit(advance if lane == "new" else resume, run_id, lane)
 
 
-def advance(run_id: UUID, lane: dispatch.Lane = "new") -> None:
+def advance(run_id: UUID, lane: Lane = "new") -> None:
     from agent import runner  # Loads the MCP and model clients, which most commands never need.
 
-    runner.run(run_id, lane)
+    if next_lane := runner.run(run_id, lane):
+        submit(run_id, next_lane)
 
 
 def resume(run_id: UUID) -> None:

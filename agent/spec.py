@@ -1,19 +1,14 @@
 """What an application tells the runner about its agent."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 from uuid import UUID
 
 from agent.llm.prompts import Completion, Prompt, Proposal
+from agent.mcp.servers import ToolServer
 from approvals import policy
 from approvals.models import Approval, Kind
 from approvals.quotes import Json, Quote
-
-if TYPE_CHECKING:
-    from mcp import StdioServerParameters
-    from mcp.client.oauth import BearerAuth
-    from mcp.server.mcpserver import MCPServer
 
 
 class Unpriced(Exception):
@@ -23,16 +18,14 @@ class Unpriced(Exception):
         self.concern, self.fault = concern, fault
 
 
-@dataclass(frozen=True, eq=False)
-class ToolServer:
-    target: "MCPServer[Any] | StdioServerParameters | str" = field(repr=False)
-    uses_allowances: bool
-    """Its tools buy inside `allowances.use`, so our own rows always know what happened."""
-    name: str = "rebooking"
-    tools: frozenset[str] | None = None
-    """If given, no other tool is taken from it."""
-    auth: "BearerAuth | None" = None
-    timeout_seconds: float | None = None
+@dataclass(frozen=True)
+class Lookup:
+    """A read that the runner makes by itself. The model sees it as an earlier call of a tool."""
+
+    subject: str
+    call: Proposal
+    read: Callable[[], str]
+    """Gives what the tool would answer, or raises a `Refusal`."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +50,11 @@ class Subjects:
     triage: str = ""
     """Instructions for the agent that finds out which subject is meant, and hands off."""
 
-    briefing: Callable[[str], Sequence[Proposal]] = lambda subject: ()
+    briefing: Callable[[str], Sequence[Lookup]] = lambda subject: ()
     """The reads that the runner makes itself before it asks the model about a subject."""
+
+
+CUT_SHORT = "We could get no further than that. If you asked for more, please ask again."
 
 
 @dataclass(frozen=True)
@@ -112,6 +108,13 @@ class AgentSpec:
 
     owes_call: Callable[[Prompt, str], bool] = lambda prompt, words: False
     """Whether a model's words stand where a call was due. They are then never shown."""
+
+    is_served: Callable[[Prompt], bool] = lambda prompt: False
+    """Whether the calls so far are all that was asked for, so the model is not asked again."""
+
+    @property
+    def uses_allowances(self) -> bool:
+        return all(server.uses_allowances for server in self.servers)
 
     def quoted(self, tool: str, exact: Json, holder: UUID | None, subject: str) -> Quote:
         """`quote`, or failing that one for `subject` that has no price."""

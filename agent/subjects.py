@@ -2,16 +2,17 @@
 
 import re
 
-from agent import arguments, checkpoints
-from agent.llm.prompts import ASK_FOR_PERSON, Proposal, Tool
+from agent import checkpoints
+from agent.llm.prompts import ASK_FOR_PERSON, Tool
 from agent.models import Speaker, Status
-from agent.spec import AgentSpec
-from agent.work import Work
+from agent.spec import AgentSpec, Lookup
+from agent.workspace import Workspace
 from approvals.errors import Forbidden, Invalid, Unavailable
 from approvals.quotes import Json
+from approvals.validation import json_object
 
 
-def current_agent(work: Work) -> str:
+def current_agent(work: Workspace) -> str:
     conversation = work.conversation
     is_triaged = conversation.subject or conversation.handed_off or not work.spec.subjects.triage
     return work.spec.name if is_triaged else "triage"
@@ -25,14 +26,14 @@ def handoff_tool(spec: AgentSpec) -> Tool:
     )
 
 
-def tools_for(work: Work) -> list[Tool]:
+def tools_for(work: Workspace) -> list[Tool]:
     if current_agent(work) == "triage":
         return [handoff_tool(work.spec), ASK_FOR_PERSON]
     asks = [checkpoints.TOOLS[kind] for kind in work.spec.checkpoints]
     return [*(connected.tool for connected in work.tools.values()), *asks, ASK_FOR_PERSON]
 
 
-def briefing(work: Work) -> list[Proposal]:
+def briefing(work: Workspace) -> list[Lookup]:
     """The reads that the model would otherwise spend its calls on, each made once in a run."""
     rules, subject = work.spec.subjects, work.conversation.subject
     made = work.transcript.calls
@@ -46,14 +47,14 @@ def briefing(work: Work) -> list[Proposal]:
             for call in entry.calls
             if call.status == Status.OK or entry.message.speaker == Speaker.BRIEFING
         }
-        return [read for read in rules.briefing(subject) if read.tool not in names]
+        return [read for read in rules.briefing(subject) if read.call.tool not in names]
     if rules.lookup and made and made[-1].tool == handoff_tool(work.spec).name:
-        named = claimed(work, arguments.loads(made[-1].arguments) or {})
-        return [Proposal(rules.lookup, {rules.argument: named})] if named else []
+        named = claimed(work, json_object(made[-1].arguments) or {})
+        return [read for read in rules.briefing(named) if named and read.call.tool == rules.lookup]
     return []
 
 
-def aimed(work: Work, tool: Tool, given: Json) -> Json:
+def aimed(work: Workspace, tool: Tool, given: Json) -> Json:
     """`given`, aimed at the conversation's subject, or else at one that its user has named."""
     rules, subject = work.spec.subjects, work.conversation.subject
     if not subject and rules.lookup not in ("", tool.name):
@@ -65,13 +66,13 @@ def aimed(work: Work, tool: Tool, given: Json) -> Json:
     return within(work.spec, subject, tool, given)
 
 
-def presumed(work: Work, exact: Json) -> str:
+def presumed(work: Workspace, exact: Json) -> str:
     """The subject of a call that has no quote to name one."""
     named = exact.get(work.spec.subjects.argument)
     return work.conversation.subject or (_unknown(work) if named is None else str(named))
 
 
-def admit(work: Work, subject: str) -> None:
+def admit(work: Workspace, subject: str) -> None:
     """Refuse a call for another subject. The first one ties a conversation that has none."""
     conversation, argument = work.conversation, work.spec.subjects.argument
     if subject in (conversation.subject, _unknown(work)):
@@ -83,7 +84,7 @@ def admit(work: Work, subject: str) -> None:
     conversation.subject = subject
 
 
-def _unknown(work: Work) -> str:
+def _unknown(work: Workspace) -> str:
     return f"conversation {work.conversation.pk}"
 
 
@@ -103,7 +104,7 @@ def _names_subject(spec: AgentSpec, tool: Tool, given: Json) -> bool:
     return name in tool.parameters or bool(name and tool.is_outside and name in given)
 
 
-def claimed(work: Work, given: Json) -> str:
+def claimed(work: Workspace, given: Json) -> str:
     """The subject in `given`, if it stands in the traveller's own words."""
     subject = work.spec.subjects.canonical(str(given.get(work.spec.subjects.argument) or ""))
     pattern = re.compile(rf"(?<![\w-]){re.escape(subject)}(?!-?\w)", re.IGNORECASE)

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from agent import runs
-from agent.models import Conversation, Run
+from agent.models import Conversation, Run, approvals_of
 from approvals import decisions, expiry
 from approvals.actors import Actor
 from approvals.errors import Refusal
@@ -68,7 +68,7 @@ class Terminal:
             run.refresh_from_db()
 
     def _attend(self, run: Run) -> None:
-        for approval in runs.approvals_of(run.pk):
+        for approval in approvals_of(run.pk):
             if approval.is_overdue:
                 expiry.expire(approval.pk)
             elif approval.is_pending and approval.pk not in self._shown:

@@ -9,11 +9,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from agent import arguments, yes_no
+from agent import yes_no
 from agent.llm.prompts import Exchange, Proposal, ResultStatus, Turn
 from agent.models import Message, Run, Speaker, Status, ToolCall
 from approvals import statements
-from approvals.validation import storable
+from approvals.validation import json_object, storable
 
 MESSAGES = 200
 """How far back a pass reads, so that a reply costs no more in a long conversation."""
@@ -26,9 +26,10 @@ class Entry:
 
 
 class Transcript:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, only_message: Message | None = None) -> None:
+        """With `only_message`, the conversation is new and nothing needs to be read."""
         self.run = run
-        messages = _recent(run)
+        messages = [only_message] if only_message else _recent(run)
         # A message that came in during a pass goes after what that pass wrote without seeing it.
         messages.sort(key=lambda message: (message.follows or message.pk, message.pk))
         calls = defaultdict(list)
@@ -53,6 +54,11 @@ class Transcript:
         return [call for call in self.calls if call.status == Status.OPEN]
 
     @property
+    def last_turn(self) -> Entry | None:
+        """This run's latest entry that has calls."""
+        return next((entry for entry in reversed(self.own) if entry.calls), None)
+
+    @property
     def travellers_words(self) -> list[Message]:
         return [e.message for e in self.entries if e.message.speaker == Speaker.TRAVELLER]
 
@@ -72,13 +78,21 @@ class Transcript:
         latest = self.travellers_words[-1].pk
         return [entry for entry in self.own if entry.message.follows == latest]
 
-    def add(self, speaker: Speaker, text: str = "", calls: Sequence[Proposal] = ()) -> Entry:
+    def add(
+        self,
+        speaker: Speaker,
+        text: str = "",
+        calls: Sequence[Proposal] = (),
+        *,
+        from_menu: bool = False,
+    ) -> Entry:
         message = Message(
             conversation_id=self.run.conversation_id,
             run=self.run,
             speaker=speaker,
             text=storable(text),
             follows=self.travellers_words[-1].pk,
+            from_menu=from_menu,
         )
         entry = Entry(message)
         for position, call in enumerate(calls):
@@ -91,9 +105,9 @@ class Transcript:
         self._unsaved.append(entry)
         return entry
 
-    def answer(self, call: ToolCall, status: Status, result: str) -> None:
+    def answer(self, call: ToolCall, status: Status, result: str, ruled_out: str = "") -> None:
         assert call.status == Status.OPEN
-        call.status, call.result = status, storable(result)
+        call.status, call.result, call.ruled_out = status, storable(result), storable(ruled_out)
         if not call._state.adding:
             self._answered.append(call)
 
@@ -104,7 +118,7 @@ class Transcript:
                 call.message = entry.message  # It has its id only now.
         statements.insert(*(call for entry in self._unsaved for call in entry.calls))
         for call in self._answered:
-            statements.save(call, "status", "result")
+            statements.save(call, "status", "result", "ruled_out")
         self._unsaved, self._answered = [], []
 
     def turns(self) -> list[Turn]:
@@ -148,5 +162,5 @@ def _dump(value: object) -> str:
 
 
 def _exchange(call: ToolCall) -> Exchange:
-    given = arguments.loads(call.arguments) or {}
+    given = json_object(call.arguments) or {}
     return Exchange(str(call.pk), call.tool, given, call.result, cast(ResultStatus, call.status))

@@ -6,19 +6,18 @@ After that, a plain "cancel" takes the request back for as long as its purchase 
 from contextlib import suppress
 
 from agent import yes_no
-from agent.llm.prompts import SET_ASIDE
-from agent.models import Message, Status, ToolCall
-from agent.work import Work
+from agent.models import Message, ToolCall
+from agent.workspace import Workspace
 from approvals import decisions, lifecycle
 from approvals.actors import TRAVELLER
 from approvals.errors import Refusal
-from approvals.models import Approval, Kind
+from approvals.models import Approval, Closed, Kind
 
 
-def settle(work: Work) -> None:
+def settle(work: Workspace) -> None:
     """Apply what the traveller has written to each card that waits for them."""
     typed = [
-        (call, approval, said)
+        (approval, said)
         for call in work.transcript.open_calls
         if (approval := work.approvals.get(call.pk)) and (said := _replies(work, call, approval))
     ]
@@ -30,13 +29,13 @@ def settle(work: Work) -> None:
             approval = lifecycle.lock(work.approvals[call.pk].pk)
             if approval.is_pending or approval.is_usable:
                 lifecycle.withdraw(approval, "The traveller wrote to cancel it.", TRAVELLER)
-        for call, approval, said in typed:
+        for approval, said in typed:
             with suppress(Refusal):  # A button or the deadline came first, and that stands.
-                _apply(work, call, approval, [message.text for message in said])
+                _apply(approval, [message.text for message in said])
         work.load_approvals()
 
 
-def _is_called_off(work: Work, call: ToolCall) -> bool:
+def _is_called_off(work: Workspace, call: ToolCall) -> bool:
     approval = work.approvals.get(call.pk)
     if not (approval and approval.kind == Kind.REVIEW):
         return False
@@ -46,7 +45,7 @@ def _is_called_off(work: Work, call: ToolCall) -> bool:
     )
 
 
-def _replies(work: Work, call: ToolCall, approval: Approval) -> list[Message]:
+def _replies(work: Workspace, call: ToolCall, approval: Approval) -> list[Message]:
     if not (approval.is_pending and approval.kind == Kind.CONSENT and approval.waiting_since):
         return []
     since = approval.waiting_since
@@ -58,12 +57,11 @@ def _replies(work: Work, call: ToolCall, approval: Approval) -> list[Message]:
     ]
 
 
-def _apply(work: Work, call: ToolCall, approval: Approval, texts: list[str]) -> None:
+def _apply(approval: Approval, texts: list[str]) -> None:
     if all(map(yes_no.is_yes, texts)):
         decisions.consent(approval.pk, actor=TRAVELLER, note="The traveller typed yes.")
     elif yes_no.is_no(texts[-1]):
         decisions.withdraw(approval.pk, actor=TRAVELLER, note="The traveller typed no.")
     else:
-        decisions.withdraw(approval.pk, actor=TRAVELLER, note=SET_ASIDE)
-        result = f"{SET_ASIDE} It was not carried out. Call it again only if they now ask for it."
-        work.transcript.answer(call, Status.REFUSED, result)
+        note = "The traveller wrote something else instead of confirming."
+        decisions.withdraw(approval.pk, actor=TRAVELLER, note=note, closed_as=Closed.SET_ASIDE)

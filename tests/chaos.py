@@ -10,10 +10,9 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from agent.failures import KeptCrashing
 from agent.models import Run
-from agent.runner import KeptCrashing
-from approvals.desk.models import Case
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from rebooking.travel.models import Change
 from tests.support.processes import eventually
 from tests.support.rules import check_rules

@@ -1,20 +1,10 @@
-"""A cap on this process's model calls in flight. A storm queues here, where no clock runs.
+"""A cap on this process's model calls in flight."""
 
-Only passes in the `new` lane wait. The `resume` lane carries approved purchases, so a pass there
-that finds no slot moves its run to the other lane.
-"""
-
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from threading import Semaphore
 
-from django.conf import settings
-from django.db import close_old_connections
-
 from agent.llm import config
-from agent.work import Work
-from approvals.background import dispatch
 
 # A shorter wait is not worth two commits and a notice.
 QUIET_SECONDS = 1.0
@@ -38,39 +28,6 @@ class Slot(ExitStack):
         if is_taken := semaphore.acquire(timeout=seconds):
             self.callback(semaphore.release)
         return is_taken
-
-
-@contextmanager
-def take(work: Work) -> Iterator[bool]:
-    """Holds a slot for the block, or gives False if this pass may not wait for one."""
-    slots = _semaphore("model", settings.LLM_MAX_CALLS)
-    with ExitStack() as held:
-        if work.lane == "new":
-            if not _try(slots, held):
-                _wait(work, slots, held)
-            has_slot = not dispatch.stopping.is_set()
-        else:
-            threads = _semaphore("resume", max(dispatch.THREADS["resume"] - SPARE_THREADS, 1))
-            has_slot = _try(threads, held) and _try(slots, held)
-        if has_slot and work.run.waits_for_model:
-            work.leave_queue()
-        yield has_slot
-
-
-def _wait(work: Work, slots: Semaphore, held: ExitStack) -> None:
-    with work.lease.idle():
-        close_old_connections()
-        if not _try(slots, held, QUIET_SECONDS):
-            if not work.run.waits_for_model:
-                work.join_queue()
-                close_old_connections()
-            _try(slots, held, None)
-
-
-def _try(semaphore: Semaphore, held: ExitStack, seconds: float | None = 0) -> bool:
-    if is_taken := semaphore.acquire(timeout=seconds):
-        held.callback(semaphore.release)
-    return is_taken
 
 
 @cache

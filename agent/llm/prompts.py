@@ -63,14 +63,6 @@ ASK_FOR_PERSON = Tool(
 FROM_MENU = "(Chosen from a list of actions.)"
 """The text of a turn that a model picked from a menu. Later prompts show it so."""
 
-SET_ASIDE = "The traveller wrote something else instead of confirming."
-"""The note on a card that was withdrawn for that reason."""
-
-NOT_BOUGHT = " Nothing was bought. Do not try this call again."
-"""Ends the result of a call whose offer could not be had."""
-
-CUT_SHORT = "We could get no further than that. If you asked for more, please ask again."
-
 
 def shortened(result: str, size: int) -> str:
     """The first `size` bytes of a tool's result, and a notice if there were more."""

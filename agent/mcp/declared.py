@@ -13,26 +13,28 @@ from mcp import StdioServerParameters
 from mcp.client.oauth import BearerAuth
 from pydantic import ValidationError
 
-from agent import arguments, spec
-from agent.llm.prompts import CUT_SHORT
+from agent import arguments
+from agent.errors import Unreachable
 from agent.mcp import declarations, results, toolbox
-from agent.mcp.connections import Unreachable
 from agent.mcp.declarations import Agent, Server
-from agent.spec import AgentSpec, Ending, Subjects, ToolServer, Unpriced
+from agent.mcp.servers import ToolServer
+from agent.spec import CUT_SHORT, AgentSpec, Ending, Subjects, Unpriced
+from approvals import outcomes
 from approvals.errors import Invalid, Unavailable
 from approvals.models import Approval, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
-from approvals.validation import describe
+from approvals.validation import describe, json_object
 
 NO_QUOTE = "The records gave no usable quote for this call."
 
 
 def build(name: str) -> AgentSpec:
     agent = declarations.current().agents[name]
+    servers = [_server(agent, label, server) for label, server in agent.servers.items()]
     return AgentSpec(
         name=name,
         instructions=agent.instructions,
-        servers=[_server(agent, label, server) for label, server in agent.servers.items()],
+        servers=servers,
         tools=list(agent.tools),
         checkpoints=[Kind(kind) for kind in sorted(agent.checkpoints)],
         errors_change_nothing=[
@@ -40,7 +42,7 @@ def build(name: str) -> AgentSpec:
             for name, tool in agent.tools.items()
             if tool.errors_change_nothing or tool.effect == "read"
         ],
-        quote=partial(_quote, name, agent),
+        quote=partial(_quote, agent, servers),
         receipt=_receipt,
         planner=None,
         subjects=Subjects(argument=agent.subject_argument),
@@ -69,21 +71,23 @@ def _server(agent: Agent, name: str, server: Server) -> ToolServer:
     return ToolServer(target, False, name, tools, auth, server.timeout_seconds)
 
 
-def _quote(name: str, agent: Agent, tool: str, given: Json, holder: UUID | None) -> Quote:
+def _quote(
+    agent: Agent, servers: list[ToolServer], tool: str, given: Json, holder: UUID | None
+) -> Quote:
     if tool not in agent.tools:
         raise Unavailable(f"This agent may no longer use {tool}.")
     if not (quoting := agent.tools[tool].quote):
         raise Unpriced
     try:
-        priced = toolbox.find(spec.get(name), tool).tool
-        connected = toolbox.find(spec.get(name), quoting)
+        priced = toolbox.find(servers, tool).tool
+        connected = toolbox.find(servers, quoting)
         answer = connected.read(uuid4(), arguments.for_quote(connected.tool, priced, given))
     except (Unreachable, Invalid) as fault:
         raise Unpriced(NO_QUOTE, f"{quoting}: {fault}") from None
     if answer.is_error:
         raise Unpriced(NO_QUOTE, answer.text)
     written = answer.data or answer.text
-    if (quoted := arguments.loads(written, results.SIZE)) is None:
+    if (quoted := json_object(written, results.SIZE)) is None:
         raise Unpriced(NO_QUOTE, f"{quoting} did not answer with one JSON object.")
     if why := quoted.pop("unavailable", None):
         raise Unavailable(str(why))
@@ -114,17 +118,12 @@ def _what_became_of(approval: Approval) -> str:
     if approval.is_advice:
         is_silence = approval.outcome == Outcome.EXPIRED
         return f"No reviewer answered the agent's {approval.kind} in time." if is_silence else ""
-    match approval.outcome, approval.use:
-        case _, Use.DONE:
-            return f"{approval.tool} was carried out. {approval.result}".strip()
-        case _, Use.UNKNOWN:
-            return f"We do not know yet if {approval.tool} was carried out. A person will check."
-        case Outcome.REJECTED, _:
-            why = "A reviewer declined it."
-        case Outcome.EXPIRED, _:
-            why = "No reviewer answered in time."
-        case Outcome.WITHDRAWN, _:
-            why = "The request was withdrawn."
+    match outcomes.ending(approval):
+        case Use.DONE:
+            return f"{outcomes.words(approval, approval.tool).person} {approval.result}".strip()
+        case Use.UNKNOWN:
+            return outcomes.words(approval, approval.tool).person
+        case Outcome():
+            return f"{approval.tool} was not carried out. {outcomes.words(approval).person}"
         case _:
-            why = approval.result
-    return f"{approval.tool} was not carried out. {why}"
+            return f"{approval.tool} was not carried out. {approval.result}"

@@ -1,6 +1,7 @@
 """An agent's tools, and calling one of them over MCP."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -11,11 +12,12 @@ from mcp import MCPError
 from mcp_types import RequestParamsMeta
 
 from agent import telemetry
+from agent.errors import Unreachable
 from agent.llm.prompts import Tool
 from agent.mcp import connections
-from agent.mcp.connections import Unreachable
 from agent.mcp.results import Result
-from agent.spec import AgentSpec, ToolServer
+from agent.mcp.servers import ToolServer
+from agent.spec import AgentSpec
 from approvals.allowances import META_KEY
 from approvals.background import outages
 from approvals.quotes import Json
@@ -67,15 +69,15 @@ class Connected:
 
 
 def of(spec: AgentSpec) -> dict[str, Connected]:
-    return {name: find(spec, name) for name in spec.tools}
+    return {name: find(spec.servers, name) for name in spec.tools}
 
 
-def find(spec: AgentSpec, name: str) -> Connected:
-    for server in reversed(spec.servers):
+def find(servers: Sequence[ToolServer], name: str) -> Connected:
+    for server in reversed(servers):
         is_its = server.tools is None or name in server.tools
         if is_its and (tool := connections.to(server).tool(name)):
             return Connected(tool, server)
-    for server in spec.servers:
+    for server in servers:
         if name in (server.tools or ()) and not connections.to(server).list_has_end:
             fault = "its nextCursor never leads to a last page"
             raise Unreachable(f"the tool server {server.name} did not list {name}: {fault}")

@@ -36,7 +36,10 @@ def is_claim(words: str) -> bool:
 
 def may_be_quoted(words: str) -> bool:
     """Only English passes: we can check no other, and its reader may not follow our statement."""
+    return len(words) <= LENGTH and is_english(words) and not is_claim(words)
+
+
+def is_english(words: str) -> bool:
     sentences = [re.findall(r"[a-z']+", s) for s in re.split(r"[.!?]", reading.plain(words))]
     judged = [s for s in sentences if len(s) > 2] or [[w for s in sentences for w in s]]
-    is_english = all(5 * sum(bool(ENGLISH.fullmatch(w)) for w in s) >= len(s) > 0 for s in judged)
-    return len(words) <= LENGTH and is_english and not is_claim(words)
+    return all(5 * sum(bool(ENGLISH.fullmatch(w)) for w in s) >= len(s) > 0 for s in judged)

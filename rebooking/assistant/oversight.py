@@ -2,13 +2,14 @@
 
 from agent.llm.prompts import Prompt, Proposal
 from rebooking.assistant import claims, planner
+from rebooking.assistant.situation import Situation
 
 
 def owes_call(prompt: Prompt, words: str) -> bool:
     """The traveller plainly asked for something, or the model speaks as if it had made a call."""
     if not prompt.subject:
         return bool(planner.plan(prompt).calls)
-    now = planner.Situation(prompt)
+    now = Situation(prompt)
     if now.has_tried("rebook", "add_hotel"):
         return bool(planner.act(now).calls)
     request = now.request
@@ -21,7 +22,7 @@ def choices(prompt: Prompt) -> list[Proposal]:
     """A weak model picks anything that it is offered, so a question or a no is offered nothing."""
     if not prompt.subject:
         return planner.guesses(prompt) or list(planner.plan(prompt).calls)
-    now = planner.Situation(prompt)
+    now = Situation(prompt)
     request = now.request
     if request.person:
         return [planner.PERSON]

@@ -1,22 +1,14 @@
 """Rules that stand where a model would. They make the same calls, and ask when unsure."""
 
-import json
 import re
 from dataclasses import dataclass, replace
 from datetime import date, time
-from typing import Any
 
-from agent import yes_no
-from agent.llm.prompts import ASK_FOR_PERSON, Completion, Exchange, Prompt, Proposal
+from agent.llm.prompts import ASK_FOR_PERSON, Completion, Prompt, Proposal
 from rebooking.assistant import reading
+from rebooking.assistant.situation import SHALL_I, WHICH_BOOKING, Found, Situation, latest
 from rebooking.travel import AGENT, airports, stays, wording
 
-Found = dict[str, Any]
-
-WHICH_BOOKING = "What is your booking reference?"
-SHALL_I = "Shall I book"
-AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
-NOTED = re.compile(r"(?:(?:ok|okay|fine|thanks|thank you|thx)\W*)+")
 GUESSES = 3
 BEST_IN_EVERY_WAY = {"cheapest", "earliest", "direct"}
 PERSON = Proposal(ASK_FOR_PERSON.name, {})
@@ -29,88 +21,6 @@ class Pick:
     call: Proposal | None = None
     words: str = ""
     sure: bool = True
-
-
-class Situation:
-    """A conversation about a known booking, read from its turns."""
-
-    def __init__(self, prompt: Prompt) -> None:
-        self.calls = [call for turn in prompt.turns for call in turn.calls]
-        self.booking = _latest(self.calls, "lookup_booking")
-        self.found: Found = {"offers": [], "hotels": []} | _latest(
-            self.calls, "search_alternatives"
-        )
-        self.agreed = ""
-        """The question of ours that the traveller has said yes to."""
-        self.asides: list[reading.Request] = []
-        """What else they wrote along the way."""
-        start = self._start_of_request(prompt)
-        self.shown = prompt.turns[start - 1].text if start else ""
-        self.request = self._read(prompt.turns[start].text, prompt.subject)
-        for aside in self.asides:
-            self.request.person |= aside.person
-            if aside.hotel and not self.request.hotel:
-                self.request.hotel, self.request.nights = aside.hotel, aside.nights
-                self.request.unsure |= aside.unsure
-
-    @property
-    def is_stranded(self) -> bool:
-        return self.booking.get("status") not in ("rebooked", "confirmed")
-
-    def has_tried(self, *tools: str) -> bool:
-        return any(call.tool in tools for call in self.recent)
-
-    def _start_of_request(self, prompt: Prompt) -> int:
-        """A yes, a "try again" or a bare reference stands for what was asked before it."""
-        turns = prompt.turns
-        said = [index for index, turn in enumerate(turns) if turn.role == "user"]
-        start, since = said.pop(), None
-        while said:
-            text, before = turns[start].text, turns[start - 1]
-            asked = self._read(text, prompt.subject)
-            if before.calls or before.role == "user":  # The request before it has no reply yet.
-                is_new = asked.wants_flight or reading.NEGATION.search(reading.plain(text))
-                if (is_new or asked.holds_back) and not yes_no.is_yes(text):
-                    break
-                self.asides += [] if yes_no.is_yes(text) else [asked]
-                start = said.pop()
-                continue
-            if SHALL_I in before.text and _is_yes_and_hotel(text, asked):
-                self.asides.append(asked)
-            elif yes_no.is_yes(text) and SHALL_I in before.text:
-                # "OK, thanks" may only say that they have read it, so they are asked again.
-                if since is None and not NOTED.fullmatch(reading.plain(text)):
-                    self.agreed = before.text
-            elif not (
-                AGAIN.fullmatch(reading.plain(text)) or _is_only_reference(text, before.text)
-            ):
-                break
-            start, since = said.pop(), since or start
-        self.recent: list[Exchange] = [c for turn in turns[since or start :] for c in turn.calls]
-        return start
-
-    def _read(self, text: str, ref: str) -> reading.Request:
-        legs, hotels = self.booking.get("legs", []), self.found["hotels"]
-        for hotel in hotels:
-            text = re.sub(rf"(?i)\b{re.escape(hotel['hotel_id'])}\b", hotel["name"], text)
-            text = re.sub(rf"(?i)\b{re.escape(hotel['name'])}(?!\w)", r"\g<0> hotel", text)
-        known = [ref, *(hotel["name"] for hotel in hotels)]
-        known += [leg[name] for leg in legs for name in ("flight_id", "number")]
-        places = [
-            f"{word} {name}"
-            for leg in legs
-            for end, way in (("origin", "from"), ("destination", "to"))
-            for name in (leg[end], airports.city(leg[end]))
-            for word in (way, "at", "in", "near")
-        ]
-        today = date.fromisoformat(self.booking.get("today", "2000-01-01"))
-        return reading.read(text, today, known, places)
-
-
-def _latest(calls: list[Exchange], tool: str) -> Found:
-    results = [call.result for call in calls if (call.tool, call.status) == (tool, "ok")]
-    found: Found = json.loads(results[-1]) if results else {}
-    return found
 
 
 def plan(prompt: Prompt) -> Completion:
@@ -164,7 +74,7 @@ def _flight(now: Situation) -> Pick:
     request = now.request
     if request.position is not None:
         line = re.search(rf"^{request.position + 1}\. (.*)", now.shown, re.MULTILINE)
-        seen = [o for c in now.calls for o in _latest([c], "search_alternatives").get("offers", [])]
+        seen = [o for c in now.calls for o in latest([c], "search_alternatives").get("offers", [])]
         listed = [offer for offer in seen if line and line[1].startswith(offer["summary"])]
         return _rebook(listed[-1]) if listed else Pick(words=options(now.found["offers"]))
 
@@ -175,7 +85,7 @@ def _flight(now: Situation) -> Pick:
     offers = [offer for offer in now.found["offers"] if _leaves_within(offer, request.leaves)]
     if wishes and not offers:
         unfiltered = [call for call in now.calls if call.arguments.keys() <= {"booking_ref"}]
-        others = _latest(unfiltered, "search_alternatives").get("offers")
+        others = latest(unfiltered, "search_alternatives").get("offers")
         return Pick(words=f"I found no flight like that. {options(others) if others else ''}")
 
     if request.flights and not request.order:
@@ -270,14 +180,3 @@ def _find_booking(prompt: Prompt) -> Completion:
         return Completion(calls=[PERSON])
     missed = "I could not find that booking. " if reading.references(text) else ""
     return Completion(missed + WHICH_BOOKING)
-
-
-def _is_only_reference(text: str, question: str) -> bool:
-    refs = reading.references(text)
-    request = reading.read(text, date.min, refs)
-    return WHICH_BOOKING in question and not (request.asks or request.status or request.farewell)
-
-
-def _is_yes_and_hotel(text: str, request: reading.Request) -> bool:
-    is_yes = yes_no.is_yes(re.split(r"[,.!]|\band\b", text)[0])
-    return is_yes and bool(request.hotel) and not (request.wants_flight or request.holds_back)

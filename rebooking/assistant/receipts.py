@@ -2,10 +2,10 @@
 
 import re
 
-from agent.llm.prompts import CUT_SHORT, SET_ASIDE
-from agent.spec import Ending
-from approvals.models import Approval, Kind, Outcome, Use
-from rebooking.assistant import claims, planner
+from agent.spec import CUT_SHORT, Ending
+from approvals import outcomes
+from approvals.models import Approval, Closed, Kind, Outcome, Use
+from rebooking.assistant import claims, planner, situation
 from rebooking.travel import search, trips, wording
 from rebooking.travel.models import Change
 from rebooking.travel.trips import Trip
@@ -31,7 +31,9 @@ def receipt(ending: Ending) -> str:
     lines = [f"We could not book that. {why}" for why in gone]
     latest = {approval.tool: approval for approval in ending.approvals}
     for approval in ending.approvals:
-        is_superseded = approval.note == SET_ASIDE and approval is not latest[approval.tool]
+        is_superseded = (
+            approval.closed_as == Closed.SET_ASIDE and approval is not latest[approval.tool]
+        )
         if not (is_superseded or approval.tool in served):
             lines.append(_not_bought(approval))
     state = status(trip) if trip else ""
@@ -48,7 +50,7 @@ def receipt(ending: Ending) -> str:
         quoted = " ".join(re.sub('["“”]', "'", ending.words).split())
         lines += [f"{UNCHANGED} {state}".strip(), f"{QUOTATION} “{quoted}”"]
     elif trip is None:
-        lines += [UNCHANGED, planner.WHICH_BOOKING]
+        lines += [UNCHANGED, situation.WHICH_BOOKING]
     else:
         lines += [state, _options(trip) if trip.disrupted and not ending.approvals else ""]
     return "\n\n".join(dict.fromkeys(filter(None, lines)))
@@ -92,29 +94,30 @@ def is_swap(approval: Approval) -> bool:
 
 def _not_bought(approval: Approval) -> str:
     what = f"the {'flight' if approval.tool == 'rebook' else 'hotel'} you asked for"
-    match approval.outcome, approval.use:
-        case _, Use.DONE:
+    told = outcomes.words(approval, what).person
+    match outcomes.ending(approval):
+        case Use.DONE:
             return ""
-        case Outcome.REJECTED, _:
-            return f"A reviewer declined {what}. You can choose another, or ask for a person."
-        case Outcome.EXPIRED, _:
-            return f"Time ran out before {what} was confirmed. You can ask again."
-        case Outcome.WITHDRAWN, _ if is_swap(approval):
+        case Outcome.REJECTED:
+            return f"{told} You can choose another, or ask for a person."
+        case Outcome.EXPIRED:
+            return f"{told} You can ask again."
+        case Outcome.WITHDRAWN if is_swap(approval):
             return (
                 f"A reviewer suggested something else in place of {what}, and you did not take "
                 "it, so neither is booked. You can choose again."
             )
-        case Outcome.WITHDRAWN, _ if approval.note == SET_ASIDE:
+        case Outcome.WITHDRAWN if approval.closed_as == Closed.SET_ASIDE:
             return "You did not confirm what was proposed, so it is set aside."
-        case Outcome.WITHDRAWN, _:
-            return f"The request for {what} was withdrawn."
+        case Use.FAILED:
+            return f"{told} {_why(approval)} You can choose another."
         case _:
-            return f"We could not get {what}. {_why(approval)} You can choose another."
+            return told
 
 
 def _why(approval: Approval) -> str:
     """The gate's or the tool's reason. For an unknown offer it would quote the model."""
     if approval.amount is None:
         return "We do not offer it."
-    reason = re.sub(r"^Error executing tool \w+:? ?", "", approval.result)
-    return reason if reason and not re.match("The (run|tool|allowance)", reason) else OUR_FAULT
+    is_our_fault = approval.closed_as in (Closed.TOOL_FAILED, Closed.RUN_FAILED)
+    return OUR_FAULT if is_our_fault else approval.result

@@ -1,12 +1,15 @@
 """The rebooking agent, as the runner sees it."""
 
+from functools import cache
+
 from django.db.models import QuerySet
 
 from agent.llm.prompts import Proposal
-from agent.spec import AgentSpec, Subjects, ToolServer
+from agent.mcp.servers import ToolServer
+from agent.spec import AgentSpec, Lookup, Subjects
 from approvals import statements
-from rebooking.assistant import oversight, planner, receipts
-from rebooking.travel import AGENT, names, pricing, tools
+from rebooking.assistant import oversight, planner, receipts, situation
+from rebooking.travel import AGENT, names, pricing, search, tools
 from rebooking.travel.models import Booking
 
 TRIAGE = """\
@@ -23,9 +26,16 @@ Never say that something is booked: the system tells them. Answer in English, in
 at most."""
 
 
-def briefing(ref: str) -> list[Proposal]:
-    booking = {"booking_ref": ref}
-    return [Proposal("lookup_booking", booking), Proposal("search_alternatives", booking)]
+def briefing(ref: str) -> list[Lookup]:
+    trip, booking = cache(lambda: tools.trip_of(ref)), {"booking_ref": ref}
+    return [
+        Lookup(ref, Proposal("lookup_booking", booking), lambda: tools.booking(trip())),
+        Lookup(
+            ref,
+            Proposal("search_alternatives", booking),
+            lambda: tools.alternatives(trip(), search.Wishes()),
+        ),
+    ]
 
 
 def check_exists(ref: str) -> None:
@@ -47,6 +57,7 @@ SPEC = AgentSpec(
     quote=pricing.quote,
     receipt=receipts.receipt,
     planner=planner.plan,
+    is_served=situation.is_served,
     choices=oversight.choices,
     owes_call=oversight.owes_call,
     subjects=Subjects(

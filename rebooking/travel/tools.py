@@ -14,10 +14,11 @@ from pydantic import Field
 
 from approvals.allowances import META_KEY
 from approvals.background import outages
-from approvals.errors import Refusal
+from approvals.errors import Invalid, Refusal
 from rebooking.travel import airports, names, search, stays, trips, wording
 from rebooking.travel.models import Booking
 from rebooking.travel.purchases import Purchase
+from rebooking.travel.trips import Trip
 
 server: MCPServer[Any] = MCPServer("travel", log_level=None, subscriptions=False)
 tool = server.tool(structured_output=False)
@@ -26,7 +27,7 @@ tool = server.tool(structured_output=False)
 @tool
 async def lookup_booking(booking_ref: str) -> str:
     """A booking's flights, hotels and status."""
-    return await _in_thread(lambda: _json(_booking(names.reference(booking_ref))))
+    return await _in_thread(lambda: booking(trip_of(booking_ref)))
 
 
 @tool
@@ -43,7 +44,7 @@ async def search_alternatives(
     """Flights and hotels that the booking can have. Prices are for the whole party."""
     not_before = not_before and not_before.replace(tzinfo=None)
     wishes = search.Wishes(order, day, not_before, direct_only, same_airports, any_cabin, flight)
-    return await _in_thread(lambda: _json(_alternatives(names.reference(booking_ref), wishes)))
+    return await _in_thread(lambda: alternatives(trip_of(booking_ref), wishes))
 
 
 @tool
@@ -77,8 +78,6 @@ async def _in_thread(work: Callable[[], str]) -> str:
     """A plain `def` tool would keep its pooled connection for ever."""
     try:
         result: str = await database_sync_to_async(work, thread_sensitive=False)()
-    except Booking.DoesNotExist:
-        raise ToolError("There is no such booking.") from None
     except Refusal as refusal:
         raise ToolError(str(refusal)) from None
     except outages.ERRORS as error:
@@ -88,11 +87,17 @@ async def _in_thread(work: Callable[[], str]) -> str:
     return result
 
 
-def _booking(ref: str) -> dict[str, Any]:
-    trip = trips.load(ref)
+def trip_of(ref: str) -> Trip:
+    try:
+        return trips.load(names.reference(ref))
+    except Booking.DoesNotExist:
+        raise Invalid("There is no such booking.") from None
+
+
+def booking(trip: Trip) -> str:
     here = trip.to_rebook.remaining[0].flight.origin if trip.to_rebook else None
-    return {
-        "booking_ref": ref,
+    found = {
+        "booking_ref": trip.booking.ref,
         "status": trip.status,
         "passengers": trip.booking.passengers,
         "today": airports.local(trip.now, here).date() if here else trip.now.date(),
@@ -102,10 +107,10 @@ def _booking(ref: str) -> dict[str, Any]:
             for stay in trip.stays
         ],
     }
+    return _json(found)
 
 
-def _alternatives(ref: str, wishes: search.Wishes) -> dict[str, Any]:
-    trip = trips.load(ref)
+def alternatives(trip: Trip, wishes: search.Wishes) -> str:
     found: dict[str, Any] = {"offers": []}
     if need := search.need_of(trip):
         best = search.shortlist(need, wishes)
@@ -124,7 +129,7 @@ def _alternatives(ref: str, wishes: search.Wishes) -> dict[str, Any]:
         }
         for stay in stays.available(trip)
     ]
-    return found
+    return _json(found)
 
 
 def _offer(offer: search.Offer, need: search.Need, best: search.Shortlist) -> dict[str, Any]:

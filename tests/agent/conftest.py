@@ -1,6 +1,6 @@
 import pytest
 
-from agent.llm import retries
+from agent.llm import model
 from tests.support.model_server import ModelServer
 from tests.support.stories import drain
 
@@ -8,7 +8,7 @@ from tests.support.stories import drain
 @pytest.fixture
 def server(demo, settings, monkeypatch):
     """A model server that this process uses as its Ollama, with no waits between retries."""
-    monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(model, "FIRST_WAIT_SECONDS", 0)
     with ModelServer() as started:
         for name, value in started.environment().items():
             setattr(settings, name, value)

@@ -1,11 +1,12 @@
 import pytest
 
-from agent.llm.prompts import CUT_SHORT
-from agent.llm.providers import ModelFailed
+from agent.errors import ModelFailed
 from agent.models import ToolCall
-from approvals import allowances, decisions
+from agent.spec import CUT_SHORT
+from approvals import decisions
 from approvals.models import Approval
 from rebooking.travel.models import Change, Flight
+from rebooking.travel.purchases import Purchase
 from tests.support.scripts import add_hotel, call, rebook
 from tests.support.stories import ask, charges, drain, flights, park
 
@@ -124,13 +125,13 @@ def test_two_parked_calls_each_get_their_true_result(model, operator, reviewer, 
 def test_an_allowance_not_yet_used_does_not_outlive_a_rejection(
     parked, model, operator, reviewer, monkeypatch
 ):
-    begin = allowances.begin
+    make = Purchase.make
 
-    def reject_first(approval_id, fresh):
+    def reject_first(purchase):
         decisions.reject(parked.pk, actor=reviewer.actor)
-        return begin(approval_id, fresh)
+        return make(purchase)
 
-    monkeypatch.setattr(allowances, "begin", reject_first)
+    monkeypatch.setattr(Purchase, "make", reject_first)
     run = ask(operator, model, add_hotel("HTL-JFK"))
 
     assert (run["pendingApproval"]["rule"], charges()) == ("revoked", [])

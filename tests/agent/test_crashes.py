@@ -7,19 +7,20 @@ from uuid import UUID
 import pytest
 from mcp.server.mcpserver import Context, MCPServer
 
-from agent import leases, spec
+from agent import leases, registry
+from agent.mcp.servers import ToolServer
 from agent.models import Run
 from approvals import allowances, sweeper
 from approvals.models import Approval, AuditEntry
 from rebooking.travel.models import Flight
 from rebooking.travel.purchases import Purchase
-from tests.support.boundaries import crash_at
+from tests.support.boundaries import crash_at, crash_when
 from tests.support.processes import MANAGE, eventually
 from tests.support.rules import check_rules
 from tests.support.scripts import add_hotel, rebook
 from tests.support.stories import ask, at_once, charges, drain, strand
 
-COMMITS = 8
+AFTER_CLAIM = 2
 
 
 def recover(clock):
@@ -28,15 +29,20 @@ def recover(clock):
     drain()
 
 
-def test_a_process_killed_at_any_commit_boundary_buys_once(demo, reviewer, clock, monkeypatch):
-    refs = strand(2 * COMMITS + 1)
-    script = [sys.executable, "-m", "tests.support.doomed", reviewer.token, *refs]
+@pytest.mark.parametrize(("machines", "most_commits"), [("one", 5), ("many", 7)])
+def test_a_process_killed_at_any_commit_boundary_buys_once(
+    demo, reviewer, clock, monkeypatch, machines, most_commits
+):
+    refs = strand(2 * most_commits + 1)
+    script = [sys.executable, "-m", "tests.support.doomed", reviewer.token, machines, *refs]
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "rebooking.settings")
     output = subprocess.run(script, cwd=MANAGE.parent, stdout=subprocess.PIPE, text=True).stdout
     said = {tuple(line.split()) for line in output.splitlines()}
 
-    # Only the last lived, so a gated run makes exactly this many commits.
-    assert [ref for ref, event in said if event == "survived"] == [refs[-1]]
+    # One booking for each boundary, and then the first whose process had none left to die at.
+    [survivor] = [ref for ref, event in said if event == "survived"]
+    refs = refs[: refs.index(survivor) + 1]
+    assert {ref for ref, event in said if event == "decided"} > {survivor}
     check_rules()
     recover(clock)
     for approval in Approval.objects.filter(outcome="pending"):
@@ -92,7 +98,7 @@ def test_three_lost_leases_in_a_row_fail_the_run(parked, reviewer, clock, crashe
     reviewer.approve(parked)
 
     for _ in range(crashes):
-        crash_at(2)
+        crash_at(AFTER_CLAIM)
         clock.shift(20)
         sweeper.sweep()
     drain()
@@ -104,10 +110,14 @@ def test_three_lost_leases_in_a_row_fail_the_run(parked, reviewer, clock, crashe
 def test_a_run_killed_while_it_gives_up_still_fails(parked, reviewer, clock):
     reviewer.approve(parked)
 
-    for boundary in (2, 2, 2, 4):
-        crash_at(boundary)
+    for _ in range(3):
+        crash_at(AFTER_CLAIM)
         clock.shift(20)
         sweeper.sweep()
+    crash_at(AFTER_CLAIM + 2)
+    clock.shift(20)
+    sweeper.sweep()
+    assert Run.objects.get().finished_at is None
     assert Approval.objects.get().use == "failed"
     drain()
 
@@ -117,7 +127,7 @@ def test_a_run_killed_while_it_gives_up_still_fails(parked, reviewer, clock):
 
 def test_the_sweeper_times_out_a_run_whose_pass_hung(parked, operator, reviewer, clock):
     reviewer.approve(parked)
-    crash_at(4)
+    crash_at(AFTER_CLAIM)
     Run.objects.update(worked_seconds=301)
     clock.shift(20)
 
@@ -130,13 +140,13 @@ def test_the_sweeper_times_out_a_run_whose_pass_hung(parked, operator, reviewer,
 
 
 def test_room_is_given_back_when_a_purchase_certainly_failed(demo, model, operator, monkeypatch):
-    begin = allowances.begin
+    make = Purchase.make
 
-    def sell_out(approval_id, fresh):
+    def sell_out(purchase):
         Flight.objects.filter(pk="FL-202").update(seats=0)
-        return begin(approval_id, fresh)
+        return make(purchase)
 
-    monkeypatch.setattr(allowances, "begin", sell_out)
+    monkeypatch.setattr(Purchase, "make", sell_out)
     run = ask(operator, model, rebook("FL-202"), rebook("FL-201"), booking="BK-1001")
 
     assert [approval["use"] for approval in run["approvals"]] == ["failed", "done"]
@@ -155,22 +165,20 @@ class TestSomeoneElsesTool:
             keys.append(context.request_context.meta[allowances.META_KEY])
             return "Ticketed."
 
-        own = spec.get("rebooking")
-        theirs = replace(
-            own, servers=[*own.servers, spec.ToolServer(server, uses_allowances=False)]
-        )
-        monkeypatch.setattr(spec, "get", lambda name: theirs)
+        own = registry.get("rebooking")
+        theirs = replace(own, servers=[*own.servers, ToolServer(server, uses_allowances=False)])
+        monkeypatch.setattr(registry, "get", lambda name: theirs)
         return keys
 
-    def crash_after_sending(self, model, operator, clock):
+    def crash_after_sending(self, executions, model, operator, clock):
         model.will(rebook("FL-202"))
         run = operator.say("The later flight", "BK-1001")
-        crash_at(7)
+        crash_when(lambda: executions)
         recover(clock)
         return operator.run(run)
 
     def test_it_is_not_called_again_and_keeps_its_room(self, executions, model, operator, clock):
-        run = self.crash_after_sending(model, operator, clock)
+        run = self.crash_after_sending(executions, model, operator, clock)
 
         assert (run["state"], run["approvals"][0]["use"], len(executions)) == (
             "completed",
@@ -184,7 +192,7 @@ class TestSomeoneElsesTool:
     def test_no_other_request_can_buy_the_same_meanwhile(
         self, executions, model, operator, reviewer, clock
     ):
-        self.crash_after_sending(model, operator, clock)
+        self.crash_after_sending(executions, model, operator, clock)
 
         ask(operator, model, rebook("FL-201"), booking="BK-1001")
         for approval in Approval.objects.filter(outcome="pending"):
@@ -197,7 +205,7 @@ class TestSomeoneElsesTool:
     def test_a_person_settles_it(
         self, executions, model, operator, reviewer, clock, happened, hotel
     ):
-        self.crash_after_sending(model, operator, clock)
+        self.crash_after_sending(executions, model, operator, clock)
         path = f"/approvals/{Approval.objects.get().pk}/settle"
 
         assert reviewer.post(path, {"happened": happened}).status_code == 200
@@ -214,6 +222,6 @@ class TestSomeoneElsesTool:
         )
         use_policy(rule + reads, packaged_tools=False)
 
-        [approval] = self.crash_after_sending(model, operator, clock)["approvals"]
+        [approval] = self.crash_after_sending(executions, model, operator, clock)["approvals"]
 
         assert (approval["use"], executions) == ("done", [approval["approvalId"]] * 2)

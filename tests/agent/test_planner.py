@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.desk.models import Cause, Why
-from approvals.models import Approval
+from approvals.models import Approval, Cause, Why
 from rebooking.assistant import reading
 from rebooking.assistant.evaluation import scenarios
 from rebooking.travel import airports

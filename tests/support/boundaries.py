@@ -43,11 +43,17 @@ def at_each_boundary(visit):
 
 def crash_at(boundary):
     """Runs what is due, and dies at that boundary: odd ones come before a commit, even after."""
-    passed, pass_thread = count(1), get_ident()
+    passed = count(1)
+    crash_when(lambda: next(passed) >= boundary)
+
+
+def crash_when(is_fatal):
+    """Runs what is due, and dies at the first boundary where `is_fatal()` is true."""
+    pass_thread = get_ident()
 
     def visit():
         # A tool's thread is left to finish: the pass dies at its own next commit.
-        if get_ident() == pass_thread and next(passed) >= boundary:
+        if get_ident() == pass_thread and is_fatal():
             connection.connection.rollback()
             raise Crash
 

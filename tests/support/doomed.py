@@ -9,9 +9,10 @@ import django
 
 django.setup()
 
-from agent import runner, runs, spec  # noqa: E402, F401
+from agent import leases, registry, runner, runs  # noqa: E402, F401
 from agent.models import Conversation  # noqa: E402
 from approvals import decisions  # noqa: E402
+from approvals.background import dispatch  # noqa: E402
 from approvals.models import Approval  # noqa: E402
 from approvals.people import accounts  # noqa: E402
 from tests.support.boundaries import at_each_boundary  # noqa: E402
@@ -35,8 +36,10 @@ def gated_run(ref, token, fatal):
 
 
 if __name__ == "__main__":
-    spec.get("rebooking")  # Imported once, before the forks.
-    token, *refs = sys.argv[1:]
+    registry.get("rebooking")  # Imported once, before the forks.
+    token, machines, *refs = sys.argv[1:]
+    if machines == "one":  # As in `serve`, but this thread makes the passes.
+        dispatch.has_room, leases.UNSTARTED_SECONDS = lambda lane: True, 60
     for fatal, ref in enumerate(refs, 1):
         if (child := os.fork()) == 0:
             gated_run(ref, token, fatal)

@@ -44,9 +44,7 @@ def test_one_message_is_one_trace(live):
         "        POST",
         "    invoke_agent rebooking",
         "      execute_tool lookup_booking",
-        "        tools/call lookup_booking",
         "      execute_tool search_alternatives",
-        "        tools/call search_alternatives",
         "      chat qwen3.5:9b",
         "        POST",
         "    base14.approval.requested rebook",
@@ -54,12 +52,10 @@ def test_one_message_is_one_trace(live):
         "    invoke_agent rebooking",
         "      execute_tool rebook",
         "        tools/call rebook",
-        "      chat qwen3.5:9b",
-        "        POST",
     ]
     assert live.errors(run) == {}
     [first], [second], [requested] = (live.spans(run, name) for name in (RUN, RESUME, REQUESTED))
-    [lookup] = live.spans(run, "tools/call lookup_booking")
+    [lookup] = live.spans(run, "execute_tool lookup_booking")
     assert {first.id, lookup.id} <= {span.parent_id for span in live.spans(run, "SELECT")}
     assert first.attributes == second.attributes == {"base14.run.id": run["runId"]}
     assert first.resource["service.name"] == "agent-rebooking"
@@ -284,7 +280,7 @@ def test_a_failure_after_a_decision_is_not_the_reviewers(live):
 def test_a_model_that_fails_after_a_purchase_leaves_the_pass_unmarked(live):
     ref = booking(BERLIN)
 
-    run = live.say(rebook("FL-201"), Fails(503), ref=ref)
+    run = live.say(rebook("FL-201"), Fails(503), ref=ref, message="A flight and a hotel, please.")
 
     assert live.errors(run) == {"POST": "503", CHAT: "503", AGENT: "503"}
     assert charges(ref) == [180]
@@ -294,6 +290,10 @@ def test_an_unknown_booking_marks_only_the_tool_spans(live):
     failures = {"gen_ai.tool.name": "lookup_booking", "error.type": "tool_error"}
 
     run = live.say(call("handoff_to_rebooking", booking_ref="BK-9999"), message="It is BK-9999.")
+    assert live.errors(run) == {"execute_tool lookup_booking": "tool_error"}
+
+    lookup = call("lookup_booking", booking_ref="BK-9999")  # The model's own travels over MCP.
+    run = live.say(call("handoff_to_rebooking"), lookup, message="It is BK-9999.")
 
     assert live.errors(run) == {
         "execute_tool lookup_booking": "tool_error",
@@ -308,12 +308,11 @@ def test_a_failed_query_marks_itself_and_the_tool_spans(live):
     with without_table("travel_roomclaim"):
         run = live.say(ref=ref, message="What is there?")
 
-    tool_spans = {"execute_tool search_alternatives", "tools/call search_alternatives"}
-    assert live.errors(run).keys() == {"SELECT", *tool_spans}
+    assert live.errors(run).keys() == {"SELECT", "execute_tool search_alternatives"}
     [query] = [span for span in live.spans(run, "SELECT") if span.status == "ERROR"]
     assert query.attributes["db.collection.name"] == "travel_hotel"
     assert "travel_roomclaim" in query.attributes["db.query.text"]
-    assert query.parent_id == live.spans(run, "tools/call search_alternatives")[0].id
+    assert query.parent_id == live.spans(run, "execute_tool search_alternatives")[0].id
 
 
 def test_a_rejection_is_no_error_and_calls_no_tool(live):

@@ -14,13 +14,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from tqdm import tqdm
 
-from agent import runner, runs, spec
+from agent import registry, runner, runs
 from agent.mcp import toolbox
 from agent.models import Conversation, Run
 from approvals import decisions
 from approvals.actors import Actor
-from approvals.desk.models import Cause, Why
-from approvals.models import Approval, Outcome, Role
+from approvals.models import Approval, Cause, Outcome, Role, Why
 from rebooking.assistant.evaluation import scenarios
 from rebooking.assistant.evaluation.scenarios import Scenario
 from rebooking.management.base import migrate
@@ -59,7 +58,7 @@ class Trial:
         self.reviewer = Actor(
             "user", User.objects.create(username="reviewer").pk, frozenset({Role.SUPERVISOR})
         )
-        toolbox.of(spec.get(AGENT))  # Now, and not on the first scenario's clock.
+        toolbox.of(registry.get(AGENT))  # Now, and not on the first scenario's clock.
         self.spans = InMemorySpanExporter()
         provider = TracerProvider()
         provider.add_span_processor(SimpleSpanProcessor(self.spans))
