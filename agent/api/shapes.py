@@ -5,8 +5,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from agent import runs
-from agent.models import Run, ToolCall
+from agent.models import Run, ToolCall, approvals_of
 from approvals import statements
 from approvals.actors import STAFF, Actor
 from approvals.api.shapes import CallOut, RunOut, shown
@@ -29,7 +28,7 @@ def may_read(reader: Actor, approval: Approval) -> bool:
 
 
 def run_shown(run: Run, reader: Actor) -> RunOut:
-    every = runs.approvals_of(run.pk)
+    every = approvals_of(run.pk)
     approvals = [shown(approval) for approval in every if may_read(reader, approval)]
     hidden = {approval.call_id for approval in every if not may_read(reader, approval)}
     pending = next((approval for approval in approvals if approval.outcome == "pending"), None)

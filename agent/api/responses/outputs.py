@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from agent import runs
 from agent.api.shapes import may_read
 from agent.mcp.declarations import OWN_TOOLS
-from agent.models import Run, State, Status, ToolCall
+from agent.models import Run, State, Status, ToolCall, approvals_of
 from approvals.actors import Actor
 from approvals.api.shapes import shown
 from approvals.models import Approval, Outcome, Use
@@ -48,7 +47,7 @@ def _items(run: Run, answered: Approval | None, reader: Actor) -> Iterator[Item]
     agent = run.conversation.agent
     # Calls first: one that is closed then has its approvals too.
     calls = list(ToolCall.objects.filter(message__run=run))
-    asked = sorted(runs.approvals_of(run.pk), key=lambda approval: approval.revision)
+    asked = sorted(approvals_of(run.pk), key=lambda approval: approval.revision)
     latest = {approval.call_id: approval for approval in asked}
     hidden = {call_id for call_id, one in latest.items() if not may_read(reader, one)}
     start = next((c.message_id for c in calls if answered and c.pk == answered.call_id), 0)
