@@ -42,7 +42,7 @@ class Site:
     """The words and links that belong to the whole desk, and not to one request."""
 
     name: str = "Approvals"
-    icon: str = "check"
+    icon: str = "shield"
     favicon: str = "approvals/favicon.svg"
     stylesheet: str = ""
     asker: str = "user"
@@ -160,6 +160,10 @@ class RequestWarning:
 class Presenter:
     asker = "user"
     """Who the agent acts for."""
+    by_hand = "Ordered by hand"
+    """Of a request that a reviewer made from a case."""
+    events: Mapping[str, str] = {}
+    """Its own words for audit actions, in a timeline."""
 
     def limit_unit(self, per: str | None) -> str:
         """Ends "Up to $300 for each". `per` is the fact that multiplies the limit, if any."""

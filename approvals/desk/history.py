@@ -9,7 +9,7 @@ from approvals import presenters
 from approvals.actors import Actor
 from approvals.desk.cards import Card, total
 from approvals.models import Approval, AuditEntry, Case, Use
-from approvals.presenters import LATEST, Line
+from approvals.presenters import LATEST, Line, Presenter
 
 EVENTS = {
     "approval.allowed": "Allowed without review",
@@ -58,7 +58,7 @@ def shown_to(
         "earlier": [Card(approval) for approval in latest],
         "spent": total((one.charged, one.currency) for one in bought),
         "transcript": _without_hidden_calls(actor, lines),
-        "timeline": _timeline(actor.only_visible(entries), presenters.of(about.agent).asker),
+        "timeline": _timeline(actor.only_visible(entries), presenters.of(about.agent)),
     }
 
 
@@ -86,12 +86,12 @@ def _without_hidden_calls(actor: Actor, lines: Sequence[Line]) -> list[Line]:
     return [line for line in kept if line.calls or line.text]
 
 
-def _timeline(entries: QuerySet[AuditEntry], asker: str) -> list[Event]:
+def _timeline(entries: QuerySet[AuditEntry], presenter: Presenter) -> list[Event]:
     latest = list(entries.select_related("user", "detail").order_by("-pk")[:LATEST])
-    return [Event(entry, _event(entry.action, asker)) for entry in reversed(latest)]
+    return [Event(entry, _event(entry.action, presenter)) for entry in reversed(latest)]
 
 
-def _event(action: str, asker: str) -> str:
-    if words := EVENTS.get(action):
-        return words.format(asker=asker)
+def _event(action: str, presenter: Presenter) -> str:
+    if words := presenter.events.get(action) or EVENTS.get(action):
+        return words.format(asker=presenter.asker)
     return action.removeprefix("approval.").replace(".", " ").replace("_", " ").capitalize()

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from approvals.desk.models import Case
+from approvals.models import Case
 from tests.support.api import Api
 from tests.support.browser import signed_in
 from tests.support.desk import Desk, page_of, refund, words

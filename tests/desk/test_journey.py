@@ -9,8 +9,7 @@ from playwright.sync_api import expect
 
 from agent import runs
 from agent.models import Conversation, Message
-from approvals.desk.models import Case
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from rebooking.travel.models import Booking, Flight, Hotel
 from tests.support.browser import check_accessible, wait_until_live
 from tests.support.desk import page_of, refund

@@ -6,8 +6,7 @@ from itertools import pairwise
 from django.conf import settings
 from playwright.sync_api import expect
 
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Case
 from rebooking.travel.models import Flight
 from tests.support.api import Api
 from tests.support.browser import check_accessible, wait_until_live

@@ -1,5 +1,5 @@
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django import forms
@@ -9,8 +9,8 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from approvals import policy, presenters
-from approvals.actors import Actor
-from approvals.desk import presence, warnings
+from approvals.actors import DECIDERS, Actor
+from approvals.desk import presence, rows, warnings
 from approvals.desk.cards import Card
 from approvals.desk.live import hints
 from approvals.desk.views.base import ListFilters, frame, page_of, search, show, staff_page, waiting
@@ -50,7 +50,7 @@ class QueueSocket(presence.DeskSocket):
         round_ = _round_after(since)
         # Nobody is told that they themselves have a request open.
         is_viewer = any(viewer.user_id == self.actor.user_id for viewer in round_.viewers)
-        key = (self.actor.roles, self.actor.queues, self.actor.user_id if is_viewer else None)
+        key = replace(self.actor, user_id=self.actor.user_id if is_viewer else None, ceilings={})
         if key not in round_.drawn:
             context = frame(self.actor) | _rows(self.actor, {}, round_.viewers)
             request.path, request.GET = reverse("desk:queue"), QueryDict()
@@ -60,9 +60,11 @@ class QueueSocket(presence.DeskSocket):
 
 @dataclass
 class Round:
+    """One drawing of the queue for each set of rights, shared by the sockets that have it."""
+
     began: float = field(default_factory=time.monotonic)
     viewers: list[presence.Viewer] = field(default_factory=presence.everyone)
-    drawn: dict[object, str] = field(default_factory=dict)
+    drawn: dict[Actor, str] = field(default_factory=dict)
 
 
 _round = Round(began=0, viewers=[])
@@ -81,8 +83,11 @@ def _rows(
 ) -> dict[str, object]:
     found = page_of(_matching(actor, filters), filters.get("page"))
     others = presence.others(viewers, actor)
-    rows = [(Card(row, others[row.pk]), its) for row, its in warnings.of(found.rows).items()]
-    return {"page": found, "rows": rows}
+    drawn = [
+        rows.draw(Card(one, others[one.pk]), its, decides=actor.has(*DECIDERS))
+        for one, its in warnings.of(found.rows).items()
+    ]
+    return {"page": found, "rows": drawn}
 
 
 def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:

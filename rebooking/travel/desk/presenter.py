@@ -73,6 +73,8 @@ def trip_of(agent: str, subject: str) -> Trip | None:
 
 class TravelPresenter(RunPresenter):
     asker = "traveller"
+    by_hand = "Booked by hand"
+    events = {"case.ordered": "Booking confirmed from the case"}
 
     def limit_unit(self, per: str | None) -> str:
         if per == "passengers":
