@@ -10,13 +10,14 @@ from uuid import UUID
 from django.db.models import Max, Q, QuerySet
 from django.utils.text import Truncator
 
-from agent import arguments, edits
+from agent import edits
 from agent.models import Message, Run, Speaker, ToolCall
 from approvals.actors import Actor
 from approvals.models import Approval, Case, Kind
 from approvals.money import money
 from approvals.presenters import LATEST, About, Line, Presenter, RequestWarning
 from approvals.quotes import Json
+from approvals.validation import json_object
 
 NUMBER = r"(\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,3})?|\d{1,12}(?:\.\d{1,3})?)"
 PRICE = re.compile(rf"[$€£¥] ?{NUMBER}|{NUMBER} ?(?:USD|EUR|GBP|dollars|euros|pounds)\b")
@@ -132,6 +133,6 @@ def _wrong_prices(approvals: Collection[Approval]) -> Iterator[tuple[Approval, R
 
 def _prices(words: str, written_arguments: str) -> list[Decimal]:
     stated = [before or after for before, after in PRICE.findall(words)]
-    given = arguments.loads(written_arguments) or {}
+    given = json_object(written_arguments) or {}
     stated += [str(given.get(name)) for name in ("amount", "price", "cost")]
     return [Decimal(text.replace(",", "")) for text in stated if re.fullmatch(NUMBER, text)]

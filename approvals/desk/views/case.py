@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from approvals import allowances, audit, presenters
-from approvals.actors import Actor
+from approvals.actors import DECIDERS, Actor
 from approvals.desk import cases, history, news
 from approvals.desk.cards import Card
 from approvals.desk.views.base import cleaned, show, staff_page, written
@@ -79,6 +79,7 @@ def _entries(actor: Actor, case: Case) -> QuerySet[AuditEntry]:
 
 
 def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
+    actor.require(*DECIDERS)
     step, note = cleaned(Step(request.POST)), written(request)
     version, presenter = request.POST.get("version"), presenters.of(case.agent)
     match step["do"]:
