@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from approvals.notifications.models import Delivery
+from approvals.models import Delivery
 from tests.support.processes import eventually
 from tests.support.receivers import MailServer
 from tests.support.stories import park

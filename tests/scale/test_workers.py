@@ -63,6 +63,20 @@ def test_an_approved_purchase_passes_a_backlog_that_waits_for_the_model(
     assert not Run.objects.filter(state="failed")
 
 
+def test_a_worker_reads_a_full_lane_again_and_stops_without_redis(
+    demo, operator, redis, through_redis, daemons
+):
+    for _ in range(dispatch.THREADS["new"] + 10):
+        operator.say("Hello", "BK-1001")
+
+    [worker] = daemons("worker")
+    eventually(lambda: not Run.objects.exclude(state="completed").exists())
+
+    redis.kill()
+    eventually(lambda: "Redis is not answering" in worker.output())
+    assert worker.stop() == 0
+
+
 def test_requests_do_not_wait_for_a_frozen_redis(demo, operator, redis, monkeypatch):
     monkeypatch.setattr(broker, "TIMEOUT_SECONDS", 600)  # Waiting would time this test out.
     monkeypatch.setattr(dispatch, "broker", broker.Broker(redis.url))
