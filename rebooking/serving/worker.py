@@ -76,7 +76,8 @@ def work(jobs: Sequence[Job], on_ready: Callable[[], object], on_stop: Callable[
     app.conf.update(
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=0,  # `LaneLimits` says how many tasks to take.
-        worker_cancel_long_running_tasks_on_connection_loss=False,
+        # It affects no task of ours, but Celery warns when it is off.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_consumer=PromptConsumer,
     )
     app.conf.broker_transport_options["polling_interval"] = LOOK_SECONDS
