@@ -43,7 +43,7 @@ def test_a_purchase_outlives_more_outages_than_it_would_crashes(parked, reviewer
 
 def test_the_model_is_not_told_that_a_search_failed(demo, model, operator, monkeypatch):
     def then_the_database_goes(prompt):
-        monkeypatch.setattr(tools, "_alternatives", refuse)
+        monkeypatch.setattr(tools, "alternatives", refuse)
         return call("search_alternatives", order="cheapest")
 
     run = ask(operator, model, then_the_database_goes)
