@@ -6,8 +6,7 @@ import pytest
 from django.db.models import F
 
 from agent.models import Conversation, Message, Run
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Case
 from rebooking.travel.models import Change, Flight
 from tests.chat.travellers import Traveller, pending
 from tests.support.scripts import rebook

@@ -40,10 +40,3 @@ def _publish(subject: str, desks: Iterable[str]) -> None:
         from approvals.desk.live import layer  # A site with one process never loads it.
 
         layer.send(hints)
-
-
-class AuditWatch:
-    """Moved to `listeners`, where it starts by itself. To be deleted with its last caller."""
-
-    def look(self) -> None:
-        pass
