@@ -6,14 +6,16 @@ class AgentConfig(AppConfig):
     name = "agent"
 
     def ready(self) -> None:
-        from agent import cases, runs  # noqa: F401
+        from agent import cases, leases, runs  # noqa: F401
         from agent.mcp import declarations
         from agent.presenter import RunPresenter
         from agent.signals import run_changed
-        from approvals import policy, presenters, signals
+        from approvals import policy, presenters, signals, sweeper
 
         policy.packaged.update(settings.AGENTS)
         declarations.install()  # A faulty file stops start-up.
         presenters.register(RunPresenter())
         signals.changed.connect(runs.on_approval_changed)
         run_changed.connect(runs.on_run_changed)
+        sweeper.register(sweeper.for_each(leases.lapsed, runs.recover))
+        sweeper.register(runs.submit_due)

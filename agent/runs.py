@@ -12,16 +12,7 @@ from django.utils import timezone
 
 from agent import admission, leases, yes_no
 from agent.llm.prompts import Proposal
-from agent.models import (  # noqa: F401
-    Conversation,
-    Message,
-    Run,
-    Speaker,
-    State,
-    ToolCall,
-    approvals_of,
-    waiting_state,
-)
+from agent.models import Conversation, Message, Run, Speaker, State, ToolCall, waiting_state
 from agent.signals import run_changed
 from approvals import statements, telemetry
 from approvals.actors import Actor

@@ -6,14 +6,11 @@ class SiteConfig(AppConfig):
     name = "rebooking"
 
     def ready(self) -> None:
-        from agent import leases, runs
         from approvals import sweeper
         from approvals.background import dispatch, health
         from rebooking.telemetry import gauges
         from rebooking.telemetry.models import Pulse
 
-        sweeper.register(sweeper.for_each(leases.lapsed, runs.recover))
-        sweeper.register(runs.submit_due)
         sweeper.swept.connect(lambda **_: gauges.note_sweep(), weak=False)
         health.trial_write = lambda: Pulse("health").save()
         if settings.REDIS_URL:
