@@ -5,8 +5,10 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 from django.urls import path, reverse
+from django.utils.functional import lazy
 from django.views.generic import RedirectView
 
+from approvals import presenters
 from approvals.models import AuditEntry, Delivery
 from approvals.people.accounts import is_auditor
 from approvals.people.passwords import ChangePassword
@@ -23,7 +25,7 @@ class SignIn(AuthenticationForm):
 
 
 class Site(admin.AdminSite):
-    site_title = site_header = "Rebooking admin"
+    site_title = site_header = lazy(lambda: f"{presenters.site().name} admin", str)()
     index_title = "Data, people and audit"
     site_url = "/desk/"
     login_form = SignIn
