@@ -16,7 +16,6 @@ from benchmarks.rig import scratch_database
 
 POSTGRESQL, BOTH = ["postgresql"], ["sqlite", "postgresql"]
 PARTS = {
-    "rush": BOTH,
     "gated": POSTGRESQL,
     "live": POSTGRESQL,
     "parked": POSTGRESQL,
@@ -43,24 +42,30 @@ def run(part, database, **options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=PARTS, help="Only this one.")
+    parser.add_argument("part", nargs="?", choices=["rush", *PARTS], help="Only this one.")
     parser.add_argument("--database", choices=BOTH, help="Only on this one.")
-    parser.add_argument("--quick", action="store_true", help="A shorter gated part.")
+    parser.add_argument("--quick", action="store_true", help="Shorter rush and gated parts.")
     parser.add_argument("--ours", action="store_true", help="The gated part with no peers.")
-    given = parser.parse_args()
+    given, rush_arguments = parser.parse_known_args()
+    if rush_arguments and given.part != "rush":
+        parser.error(f"unrecognized arguments: {' '.join(rush_arguments)}")
     jobs = [
         (part, database)
         for part, databases in PARTS.items()
         for database in databases
         if given.part in (None, part) and given.database in (None, database)
     ]
-    if not jobs:
+    if not jobs and given.part != "rush":
         parser.error(f"{given.part} does not run on {given.database}")
-    if given.part and given.database:
+    if given.part in PARTS and given.database:
         return run(**vars(given))
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     print("| Work | Measured |\n| --- | --- |", flush=True)
-    flags = ["--quick"] * given.quick + ["--ours"] * given.ours
+    quick = ["--quick"] * given.quick
+    if given.part in (None, "rush"):  # It makes its own databases, and has its own options.
+        rush = [sys.executable, "-m", "benchmarks.rush", *rush_arguments, *quick]
+        subprocess.run(rush, check=True)
+    flags = quick + ["--ours"] * given.ours
     for part, database in jobs:  # Django is set up once in a process, so each needs its own.
         command = [sys.executable, "-m", "benchmarks", part, "--database", database, *flags]
         subprocess.run(command, check=True)

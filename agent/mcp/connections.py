@@ -14,21 +14,15 @@ import anyio
 from anyio.abc import TaskStatus
 from django.db import close_old_connections
 from mcp import Client
-from mcp.server.mcpserver import MCPServer
 from opentelemetry import context
 
-from agent import telemetry
 from agent.errors import Unreachable
 from agent.llm.prompts import Tool
+from agent.mcp import clients
 from agent.mcp.servers import ToolServer
 from approvals.background import portal
 
 logger = logging.getLogger(__name__)
-
-# A short timeout for calls must still leave a command the time to start.
-OPENING_SECONDS = 30
-# A list of tools with more pages than this is taken to have no end.
-PAGES = 200
 
 _connections: dict[ToolServer, "Connection"] = {}
 
@@ -36,19 +30,22 @@ _connections: dict[ToolServer, "Connection"] = {}
 class Connection:
     def __init__(self, server: ToolServer) -> None:
         self.server = server
-        self.list_has_end = True
         self._lock = threading.Lock()
         self._open: tuple[Future[None], Client] | None = None
-        self._tools: dict[str, Tool] = {}
+        self._listing = clients.Listing()
         self._failed_at = -math.inf
         self._is_suspect = False
         self._in_flight: set[Future[Any]] = set()
 
+    @property
+    def list_has_end(self) -> bool:
+        return self._listing.has_end
+
     def tool(self, name: str) -> Tool | None:
         """As last listed, even if the server is down now."""
-        if name not in self._tools:
+        if name not in self._listing.tools:
             self.client(check=True)
-        return self._tools.get(name)
+        return self._listing.tools.get(name)
 
     def client(self, *, check: bool = False) -> Client:
         """With `check`, or after a failure, one that has just been seen to answer."""
@@ -56,7 +53,7 @@ class Connection:
             if not (check or self._is_suspect):
                 return opened[1]
             with suppress(Exception):
-                self._tools = self.ask(partial(self._listed, opened[1]))
+                self._listing = self.ask(partial(clients.list_tools, self.server, opened[1]))
                 self._is_suspect = False
                 return opened[1]
         asked_at = time.monotonic()
@@ -105,51 +102,16 @@ class Connection:
             portal.resources.callback(self._open[0].cancel)
         except Exception as error:
             self._failed_at = time.monotonic()
-            program = getattr(self.server.target, "command", "its url")
-            cause = f"{program}: {_cause(error)}"
+            cause = clients.why_not_opened(self.server, error)
             logger.warning("The tool server %s cannot be used: %s", self.server.name, cause)
         finally:
             context.detach(outer)
 
     async def _hold(self, *, task_status: TaskStatus[Client]) -> None:
-        target = self.server.target
-        if isinstance(target, MCPServer) and telemetry.time_tool_calls not in target.middleware:
-            target.middleware.append(telemetry.time_tool_calls)
-        with anyio.fail_after(max(OPENING_SECONDS, self.server.timeout_seconds or 0)) as opening:
-            async with Client(
-                target,
-                auth=self.server.auth,
-                keep_open_on_network_error=isinstance(target, str),
-                # Its check knows only Python's patterns, and would turn a success into a doubt.
-                validate_tool_results=False,
-            ) as client:
-                self._tools = await self._listed(client)
-                opening.deadline = math.inf
-                task_status.started(client)
-                await anyio.sleep_forever()
-
-    async def _listed(self, client: Client) -> dict[str, Tool]:
-        """A list that goes round in circles, or never ends, counts for what it has given so far."""
-        tools: dict[str, Tool] = {}
-        is_outside = not self.server.uses_allowances
-        cursors: list[str | None] = [None]
-        while True:
-            page = await client.list_tools(cursor=cursors[-1], cache_mode="bypass")
-            # A server's annotations, such as readOnlyHint, are left behind: only the policy counts.
-            for t in page.tools:
-                tools[t.name] = Tool(t.name, t.description or "", t.input_schema, is_outside)
-            if not page.next_cursor or page.next_cursor in cursors or len(cursors) == PAGES:
-                self.list_has_end = not page.next_cursor
-                return tools
-            cursors.append(page.next_cursor)
+        async with clients.opened(self.server) as (client, self._listing):
+            task_status.started(client)
+            await anyio.sleep_forever()
 
 
 def to(server: ToolServer) -> Connection:
     return _connections.get(server) or _connections.setdefault(server, Connection(server))
-
-
-def _cause(error: BaseException) -> str:
-    """Never the text of an HTTP error, which may hold an address with a secret in it."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return str(error) if isinstance(error, OSError) and error.errno else type(error).__qualname__

@@ -29,8 +29,6 @@ def watch(connection: BaseDatabaseWrapper, **_: object) -> None:
 def _traced(
     execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]
 ) -> Any:
-    if not trace.get_current_span().is_recording():
-        return execute(sql, params, many, context)
     started, failure = time.time_ns(), None
     try:
         return execute(sql, params, many, context)
@@ -38,12 +36,14 @@ def _traced(
         failure = type(error).__qualname__
         raise
     finally:
-        is_lookup = RECORDS in sql and not context["connection"].in_atomic_block
+        is_lookup = not context["connection"].in_atomic_block and RECORDS in sql
         if failure or is_lookup or time.time_ns() - started > SLOW_NANOSECONDS:
             _record(context["connection"].vendor, sql, started, failure)
 
 
 def _record(vendor: str, sql: str, started: int, failure: str | None) -> None:
+    if not trace.get_current_span().is_recording():
+        return
     ended = time.time_ns()
     attributes = _describe(vendor, sql)
     span = tracer.start_span(

@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 
 from django.http import HttpRequest
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.sdk.trace.export import SpanExportResult
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.trace import SpanKind, Status, StatusCode
 
 OUR_PACKAGES = ("agent", "approvals", "rebooking")
@@ -44,9 +43,17 @@ def route_of(request: HttpRequest) -> str:
     return "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", match.route) if match else ""
 
 
-class DiscreetExporter(OTLPSpanExporter):
+class Discreet(SpanExporter):
+    """Hands on our own spans as they are, and those of libraries with only what is harmless."""
+
+    def __init__(self, exporter: SpanExporter) -> None:
+        self._exporter = exporter
+
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        return super().export([_discreet(span) for span in spans])
+        return self._exporter.export([_discreet(span) for span in spans])
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()
 
 
 def _discreet(span: ReadableSpan) -> ReadableSpan:

@@ -29,9 +29,10 @@ class WorkOnly(Sampler):
         trace_state: TraceState | None = None,
     ) -> SamplingResult:
         parent = get_current_span(parent_context).get_span_context()
-        if parent.is_valid:
-            is_cut_off = not (parent.is_remote or parent.trace_flags.sampled)
-            sampler = ALWAYS_OFF if is_cut_off else self._configured
+        if parent.is_valid and parent.is_remote:
+            sampler = self._configured
+        elif parent.is_valid:  # Most spans. This process has already decided on their trace.
+            sampler = ALWAYS_ON if parent.trace_flags.sampled else ALWAYS_OFF
         elif any(link.context.trace_flags.sampled for link in links or ()):
             sampler = ALWAYS_ON  # An expiry, which a kept trace would be incomplete without.
         elif name.startswith(WRITES if kind == SpanKind.SERVER else named("")):

@@ -14,6 +14,7 @@ from opentelemetry import metrics, trace
 from opentelemetry._logs import set_logger_provider
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.instrumentation.django import DjangoInstrumentor
 from opentelemetry.instrumentation.httpx import HTTPXClientInstrumentor
 from opentelemetry.sdk._logs import LoggerProvider
@@ -38,7 +39,7 @@ def start(signals: Collection[str]) -> None:
     DjangoInstrumentor().instrument(
         response_hook=_name_by_route,
         excluded_urls="/health$",
-        # Its middleware is synchronous. Innermost, it spares all the others their thread hops.
+        # Innermost, so it costs nothing for a request that other middleware answers.
         middleware_position=len(settings.MIDDLEWARE),
     )
     HTTPXClientInstrumentor().instrument(meter_provider=metrics.NoOpMeterProvider())
@@ -61,18 +62,10 @@ def _resource() -> Resource:
     return named_by_us.merge(OTELResourceDetector().detect())  # The operator's values win.
 
 
-class _QuickToHash(Resource):
-    """The exporter hashes every span's resource, and the SDK does that by writing it as JSON."""
-
-    def __hash__(self) -> int:
-        return hash(self.schema_url)
-
-
 def _traces(resource: Resource) -> Callable[[], object]:
-    resource = _QuickToHash(resource.attributes, resource.schema_url)
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     provider.sampler = sampling.WorkOnly(provider.sampler)
-    provider.add_span_processor(BatchSpanProcessor(privacy.DiscreetExporter()))
+    provider.add_span_processor(BatchSpanProcessor(privacy.Discreet(OTLPSpanExporter())))
     trace.set_tracer_provider(provider)
     connection_created.connect(database.watch)
     return provider.shutdown

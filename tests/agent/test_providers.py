@@ -5,10 +5,11 @@ from email.utils import format_datetime
 import pytest
 from django.utils import timezone
 
-from agent import runs
-from agent.models import Conversation
+from agent import runner, runs
+from agent.llm import interruptible
+from agent.models import Conversation, Run
 from approvals.desk.models import Case
-from tests.support.model_server import DRIPS, DROPS, Fails, Hangs, Raw, Says
+from tests.support.model_server import DRIPS, DRIPS_HEADERS, DROPS, Fails, Hangs, Raw, Says
 from tests.support.scripts import call, rebook
 from tests.support.stories import charges, drain
 
@@ -152,12 +153,33 @@ def test_a_server_that_hung_is_left_alone_for_a_while(server, say, settings):
     assert len(server.requests) <= 1
 
 
-@pytest.mark.parametrize("hang", [Hangs(), DRIPS])
+@pytest.mark.parametrize("hang", [Hangs(), DRIPS, DRIPS_HEADERS])
 def test_the_run_timeout_interrupts_a_hung_call(server, say, settings, hang):
     settings.RUN_TIMEOUT_SECONDS = 0.5
     server.afterwards = hang
 
     assert say(CHEAPEST)["error"] == "the run exceeded RUN_TIMEOUT_SECONDS"
+
+
+@pytest.mark.parametrize("hang", [Hangs(), DRIPS_HEADERS])
+def test_stopping_hands_back_a_run_that_waits_for_its_model(server, operator, hang):
+    def stop_while_answering(request):
+        interruptible.interrupt()
+        return server.released.wait() if isinstance(hang, Hangs) else hang
+
+    server.afterwards = stop_while_answering
+    run = Run.objects.get(pk=operator.say(CHEAPEST, "BK-1001")["runId"])
+    try:
+        runner.run(run.pk, "new")
+    finally:
+        interruptible.interrupted.clear()
+
+    run.refresh_from_db()
+    assert (run.lease, run.finished_at, len(server.requests)) == (None, None, 1)
+    server.will(rebook("FL-201"))
+    server.afterwards = "Done."
+    drain()
+    assert charges("BK-1001") == [180]
 
 
 def test_a_long_conversation_is_trimmed_but_keeps_facts_and_refusals(server, say, reviewer):

@@ -51,6 +51,9 @@ DROPS = object()
 DRIPS = object()
 """Sends white space, and never an answer, until the server is released."""
 
+DRIPS_HEADERS = object()
+"""The same, without ever ending its headers."""
+
 
 class ModelServer(ThreadingHTTPServer):
     """`with ModelServer() as server: server.will(Fails(503), rebook("FL-201"), "words")`.
@@ -111,9 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
             step = step.then
         if callable(step):
             step = step(request)
-        if step is DRIPS:
-            self.send_response(200)
-            self.end_headers()
+        if step is DRIPS or step is DRIPS_HEADERS:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + (b"\r\n" if step is DRIPS else b"Slow:"))
             while not server.released.wait(0.02):
                 self.wfile.write(b" ")
         elif step is not DROPS:
