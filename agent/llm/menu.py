@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agent import arguments
 from agent.errors import ModelFailed
 from agent.llm.prompts import ASK_FOR_PERSON, FROM_MENU, Completion, Prompt, Proposal, Turn
+from approvals.validation import json_object
 
 NOTHING = "do_nothing"
 REMINDER_LENGTH = 500
@@ -64,7 +64,7 @@ class Menu:
         """A server that ignores the schema may answer with a call after all, which will do."""
         if completion.calls and completion.finish_reason != "length":
             return completion
-        calls = self._actions.get(str((arguments.loads(completion.text) or {}).get("action")))
+        calls = self._actions.get(str((json_object(completion.text) or {}).get("action")))
         if calls is None:
             return None
         return replace(completion, text=FROM_MENU if calls else "", calls=calls, from_menu=True)

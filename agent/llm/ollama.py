@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from ollama import ChatResponse
 
-from agent import arguments
 from agent.llm.prompts import Completion, Prompt, Proposal
 from agent.llm.remote import Body, Remote, answer, functions
+from approvals.validation import json_object
 
 
 class Ollama(Remote):
@@ -37,7 +37,7 @@ class Ollama(Remote):
     def completion(self, body: Body) -> Completion:
         for call in dict(body["message"]).get("tool_calls") or []:
             if isinstance(written := call["function"]["arguments"], str):
-                call["function"]["arguments"] = arguments.loads(written)
+                call["function"]["arguments"] = json_object(written)
         response = ChatResponse.model_validate(body)
         if response.done is False:
             raise ValueError("The answer is only a part.")

@@ -16,10 +16,18 @@ from tests.support.stories import charges, drain
 CHEAPEST = "Put me on the cheapest flight"
 
 
-def test_a_typed_request_takes_two_calls_that_share_their_prefix(either_server, say):
-    either_server.will(rebook("FL-201"), "Done.")
+def test_a_typed_request_takes_one_call(either_server, say):
+    either_server.will(rebook("FL-201"))
 
     assert say(CHEAPEST)["state"] == "completed"
+
+    assert (len(either_server.requests), charges("BK-1001")) == (1, [180])
+
+
+def test_two_calls_share_their_prefix(either_server, say):
+    either_server.will(rebook("FL-201"), "Done.")
+
+    assert say("Please help.")["state"] == "completed"
 
     first, second = either_server.requests
     assert charges("BK-1001") == [180]
@@ -27,12 +35,12 @@ def test_a_typed_request_takes_two_calls_that_share_their_prefix(either_server, 
     assert second["tools"] == first["tools"]
 
 
-def test_a_booking_named_only_in_the_text_takes_three(either_server, say):
+def test_a_booking_named_only_in_the_text_takes_two(either_server, say):
     either_server.will(call("handoff_to_rebooking", booking_ref="BK-1001"), rebook("FL-201"))
 
     say("BK-1001: the cheapest, please", booking=None)
 
-    assert (len(either_server.requests), charges("BK-1001")) == (3, [180])
+    assert (len(either_server.requests), charges("BK-1001")) == (2, [180])
 
 
 def test_a_tapped_offer_takes_none(server):
@@ -138,7 +146,7 @@ def test_a_fallback_can_be_another_model(server, say, settings):
 
     say(CHEAPEST)
 
-    assert [request["model"] for request in server.requests] == ["qwen3.5:9b", "spare", "spare"]
+    assert [request["model"] for request in server.requests] == ["qwen3.5:9b", "spare"]
     assert charges("BK-1001") == [240]
 
 
