@@ -17,8 +17,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from approvals.desk.models import Case
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditEntry, Case
 from benchmarks import history, network, visitors
 from benchmarks.rig import ROOT, Http, Rig, p95
 from benchmarks.visitors import form

@@ -8,8 +8,7 @@ import psutil
 from django.utils import timezone
 
 from agent.models import Run, State
-from approvals.desk.models import Case
-from approvals.models import Approval
+from approvals.models import Approval, Case
 from benchmarks import history, visitors
 from benchmarks.gated import strand
 from benchmarks.rig import Http, Rig, cpu_seconds

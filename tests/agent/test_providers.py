@@ -8,7 +8,7 @@ from django.utils import timezone
 from agent import runner, runs
 from agent.llm import interruptible
 from agent.models import Conversation, Run
-from approvals.desk.models import Case
+from approvals.models import Case
 from tests.support.model_server import DRIPS, DRIPS_HEADERS, DROPS, Fails, Hangs, Raw, Says
 from tests.support.scripts import call, rebook
 from tests.support.stories import charges, drain

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from approvals.desk.models import Cause, Why
+from approvals.models import Cause, Why
 from rebooking.assistant import receipts
 from rebooking.travel.models import Flight
 from tests.support.model_server import Says
