@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -15,8 +15,6 @@ from agent import spans
 from agent.llm.prompts import Tool
 from agent.models import Run
 from agent.spans import Labels
-from agent.spans import error_type as error_type
-from agent.spans import mark_failed as mark_failed
 from approvals.telemetry import named, restore
 
 if TYPE_CHECKING:
@@ -84,18 +82,18 @@ def execute_tool(
 ) -> Iterator[Callable[[], None]]:
     """Gives the function to call if the tool answers with an error.
 
-    Without a `protocol` it is a plain call, of which the MCP metric says nothing.
+    Without a `protocol` it is a plain call. That is timed too, as alerts read the metric.
     """
     labels = _tool_call(tool, protocol)
     attributes = {**labels, "gen_ai.tool.call.id": str(call_id), "gen_ai.tool.type": "function"}
 
     def answered_with_error() -> None:
         labels["error.type"] = TOOL_ERROR
-        mark_failed(span, TOOL_ERROR)
+        spans.mark_failed(span, TOOL_ERROR)
 
     with (
         spans.span(f"execute_tool {tool}", attributes) as span,
-        spans.timed(_client_duration, labels) if protocol else nullcontext(),
+        spans.timed(_client_duration, labels),
     ):
         yield answered_with_error
 

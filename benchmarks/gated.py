@@ -148,6 +148,7 @@ def peers(rig, track):
 def side_by_side(track, contenders, laps, runs):
     for extension in ("pg_stat_statements", "pg_walinspect"):
         one(f"CREATE EXTENSION IF NOT EXISTS {extension}")
+    one("CREATE TABLE peer_charges (booking_ref text, amount numeric)")
     results = defaultdict(list)
     for number in range(laps + 1):
         for contender in contenders:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.errors import ModelFailed
-from agent.llm.prompts import ASK_FOR_PERSON, FROM_MENU, Completion, Prompt, Proposal, Turn
+from agent.llm.prompts import ASK_FOR_PERSON, Completion, Prompt, Proposal, Turn
 from approvals.validation import json_object
 
 NOTHING = "do_nothing"
+FROM_MENU = "(Chosen from a list of actions.)"
 REMINDER_LENGTH = 500
 MARKUP = re.compile(
     r"""<[|｜]|</?(?:tool|function|invoke|param|arg)|\[TOOL|```|\{\s*["']?\w+["']?\s*:|\w\(\w+="""

@@ -60,9 +60,6 @@ ASK_FOR_PERSON = Tool(
 )
 """The runner's own tool, which every agent has."""
 
-FROM_MENU = "(Chosen from a list of actions.)"
-"""The text of a turn that a model picked from a menu. Later prompts show it so."""
-
 
 def shortened(result: str, size: int) -> str:
     """The first `size` bytes of a tool's result, and a notice if there were more."""

@@ -94,7 +94,6 @@ def serve(set_up, start, resume):
     @asynccontextmanager
     async def lifespan(app):
         async with pool:
-            await sql("CREATE TABLE IF NOT EXISTS peer_charges (booking_ref text, amount numeric)")
             await set_up()
             yield
 
