@@ -5,7 +5,6 @@ class TravelConfig(AppConfig):
     name = "rebooking.travel"
 
     def ready(self) -> None:
-        from agent import cases  # noqa: F401
         from agent.signals import run_changed
         from approvals import signals
         from approvals.models.cases import WHY_WORDS

@@ -1,3 +1,0 @@
-from approvals.models import Delivery, Route
-
-__all__ = ["Delivery", "Route"]
