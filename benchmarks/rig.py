@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import os
 import socket
 import subprocess
@@ -43,7 +44,7 @@ def free_port():
 
 
 def p95(values):
-    return quantiles(values, n=20, method="inclusive")[-1]
+    return quantiles(values, n=20, method="inclusive")[-1] if len(values) > 1 else math.nan
 
 
 class Http:

@@ -5,16 +5,13 @@ from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
-from django.conf import settings
-from django.contrib.staticfiles import finders
 from django.core.wsgi import get_wsgi_application
-from servestatic import ServeStaticASGI
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
 views: Any = get_wsgi_application()
 
 from approvals.api.long_poll import LongPolls  # noqa: E402
-from rebooking.serving import bodies, line, routes  # noqa: E402
+from rebooking.serving import bodies, line, routes, static  # noqa: E402
 
 # Every view is synchronous, so Django's WSGI handler serves a request in one visit to a thread.
 # Its ASGI handler makes two for each middleware.
@@ -22,8 +19,6 @@ pages: Any = WSGIMiddleware(views, workers=sum(line.THREADS.values()))
 pages = line.InLine(pages)
 pages = bodies.WholeBodies(pages)
 pages = LongPolls(pages)
-pages = ServeStaticASGI(pages)
-for root in {str(storage.location) for f in finders.get_finders() for _, storage in f.list([])}:
-    pages.add_files(root, prefix=settings.STATIC_URL)
+pages = static.StaticFiles(pages)
 
 application = ProtocolTypeRouter({"http": pages, "websocket": routes.sockets})

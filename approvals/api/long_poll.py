@@ -6,7 +6,6 @@ waits. Neither holds a database connection.
 """
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -25,8 +24,6 @@ from ninja.responses import Response
 from pydantic import BaseModel
 
 from approvals import statements
-
-logger = logging.getLogger(__name__)
 
 LONGEST_SECONDS = 60
 POLL_SECONDS = 0.025
@@ -152,10 +149,9 @@ class LongPolls:
         _put_off.set(waits)
         await self.app(scope, receive, send_or_keep)
         if kept and kept[0]["status"] < 300:
-            try:
+            # If the database fails or the server stops, the first answer stands.
+            with suppress(Error, asyncio.CancelledError):
                 kept = _with_body(kept[0], await waits[0]())
-            except Error as error:
-                logger.warning("A long poll was answered early: %s", type(error).__name__)
         for message in kept:
             await send(message)
 

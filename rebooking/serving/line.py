@@ -21,11 +21,11 @@ SLOW_SECONDS = 0.25
 # The most requests of a rank under way, slow ones included. Anyone can claim the ranks that have
 # one thread, so those never take all the places.
 THREADS = {
-    Rank.STAFF: 12,
-    Rank.PURCHASE: 6,
+    Rank.STAFF: 8,
+    Rank.PURCHASE: 3,
     Rank.HEALTH: 1,
     Rank.UNCHECKED: 1,
-    Rank.SIGNED_IN: 8,
+    Rank.SIGNED_IN: 5,
     Rank.STAFF_SIGN_IN: 1,
     Rank.STRANGER: 2,
 }

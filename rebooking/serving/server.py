@@ -11,7 +11,7 @@ from anyio.from_thread import BlockingPortal
 from django.conf import settings
 from django.urls import get_resolver
 
-from approvals.background import dispatch, portal
+from approvals.background import portal
 from rebooking.serving import open_files, processes
 from rebooking.telemetry import gauges
 
@@ -56,8 +56,6 @@ def _start(started: ExitStack) -> None:
     started.callback(portal.resources.close)
     get_resolver().check()  # Loads every view now, and not for the first visitor.
     gauges.start()
-    if settings.REDIS_URL:
-        dispatch.outbox()
-    else:
+    if not settings.REDIS_URL:
         started.enter_context(processes.working())
         started.enter_context(processes.sweeping())
