@@ -10,23 +10,10 @@ from jsonschema_rs import Draft7Validator, ValidationError, Validator, validator
 from agent.llm.prompts import Tool
 from approvals.errors import Invalid
 from approvals.quotes import Json
-from approvals.validation import is_too_deep, storable
+from approvals.validation import json_object
 
-LENGTH = 10_000
 # The keywords that fail when a value has the wrong type.
 TYPE_FAULTS = {"type", "enum", "const", "anyOf", "oneOf"}
-
-
-def loads(text: str, length: int = LENGTH) -> Json | None:
-    """The JSON object in `text`, or None if it is anything else, or is not fit to store."""
-    try:
-        value = json.loads(text) if len(text) <= length else None
-        plain = json.dumps(value, allow_nan=False, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return None
-    has_nul = "\\u0000" in plain.replace("\\\\", "")
-    is_text = plain == storable(plain) and not has_nul
-    return value if isinstance(value, dict) and is_text and not is_too_deep(value) else None
 
 
 def exact(tool: Tool, given: Json) -> Json:
@@ -65,7 +52,7 @@ def _mend(arguments: Json, name: str) -> None:
     if value is None:
         del arguments[name]
     elif isinstance(value, str):
-        meant = (loads(f'{{"value": {value}}}') or {}).get("value")
+        meant = (json_object(f'{{"value": {value}}}') or {}).get("value")
         arguments[name] = value if meant is None else _whole(meant)
 
 

@@ -128,15 +128,3 @@ class AgentSpec:
                 concern=why.concern,
                 evidence={"quote_error": why.fault[:1000]} if why.fault else {},
             )
-
-
-def names() -> list[str]:
-    from agent import registry
-
-    return registry.names()
-
-
-def get(name: str) -> AgentSpec:
-    from agent import registry
-
-    return registry.get(name)
