@@ -107,7 +107,7 @@ def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
     """Record the yes of the person served. The caller checks that `actor` speaks for them."""
     with _pending(approval_id, note) as approval:
         if approval.kind != Kind.CONSENT:
-            raise Conflict("The traveller has already agreed to this.")
+            raise Conflict("The person it is for has already agreed to this.")
         approval.consented = True
         audit.record("consent.given", actor, approval, note=note)
         gate.route(approval, actor)
@@ -169,5 +169,5 @@ def _pending(approval_id: UUID, note: str, reviewer: Actor | None = None) -> Ite
 def _under_review(approval_id: UUID, actor: Actor, note: str) -> Iterator[Approval]:
     with _pending(approval_id, note, reviewer=actor) as approval:
         if approval.kind == Kind.CONSENT:
-            raise Conflict("The traveller has not agreed to this yet.")
+            raise Conflict("The person it is for has not agreed to this yet.")
         yield approval
