@@ -6,13 +6,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from approvals import policy, statements
+from approvals import statements
 from approvals.errors import Unavailable
 from approvals.models import Approval
 from rebooking.travel import AGENT, stays, stock
 from rebooking.travel.models import RoomClaim, SeatClaim
-
-policy.packaged.add(AGENT)
 
 
 def hold(approval: Approval, **_: object) -> None:

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 from django.db.models import F
 
-from agent import spec
+from agent import registry
 from agent.mcp import toolbox
 from approvals import allowances, gate, policy
 from approvals.models import Approval
@@ -20,7 +20,7 @@ AN_HOUR_LATER = {name: F(name) + timedelta(hours=1) for name in ("departs", "arr
 
 
 def call_tool(arguments, allowance_id):
-    return toolbox.of(spec.get("rebooking"))["rebook"].call(uuid4(), arguments, allowance_id)
+    return toolbox.of(registry.get("rebooking"))["rebook"].call(uuid4(), arguments, allowance_id)
 
 
 def begin(approval):
