@@ -1,10 +1,12 @@
+from typing import Any
+
 from django.db import migrations, models
 
 FROM_MENU = "(Chosen from a list of actions.)"
 NOT_BOUGHT = " Nothing was bought. Do not try this call again."
 
 
-def fill(apps, schema_editor):
+def fill(apps: Any, schema_editor: Any) -> None:
     """Only a run that is still to end reads these values."""
     messages = apps.get_model("agent", "Message").objects
     unfinished = messages.filter(run__isnull=False, run__finished_at=None)
