@@ -55,8 +55,8 @@ class Watch[Row: Model]:
         """
         if seconds <= 0 or (put_off := _put_off.get(None)) is None:
             return body(self.wait(row_id, seconds))
-        in_this_trace = partial(copy_context().run, body)
-        put_off.append(partial(self.until, row_id, seconds, in_this_trace, self._enlist(row_id)))
+        trace, woken = copy_context(), self._enlist(row_id)
+        put_off.append(lambda: self.until(row_id, seconds, lambda row: trace.run(body, row), woken))
         return body(None)
 
     def wait(self, row_id: UUID, seconds: float) -> Row | None:
