@@ -62,10 +62,6 @@ def has_room(lane: Lane) -> bool:
     return lane in _pools and not stopping.is_set() and _unfinished[lane] < ROOM
 
 
-def outbox() -> None:
-    """Nothing needs preparing any more."""
-
-
 def start() -> None:
     for lane, threads in THREADS.items():
         _pools[lane] = ThreadPoolExecutor(threads, thread_name_prefix=lane)
