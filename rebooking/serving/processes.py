@@ -39,7 +39,7 @@ def beat_until(stop: Event) -> None:
 
 
 def prepare_passes() -> None:
-    for name in registry.names():
+    for name in settings.AGENTS:  # Not declared agents: their tool servers may be down.
         toolbox.of(registry.get(name))
     if dispatch.THREADS["new"] < settings.LLM_MAX_CALLS:
         dispatch.THREADS["new"] = settings.LLM_MAX_CALLS
