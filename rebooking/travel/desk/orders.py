@@ -10,7 +10,7 @@ from django.db import transaction
 from agent import runs
 from agent.llm.prompts import Proposal
 from agent.models import Conversation, Message, Speaker, ToolCall
-from approvals import allowances, decisions, gate
+from approvals import decisions, gate
 from approvals.actors import DECIDERS, Actor
 from approvals.desk import cases, news
 from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
@@ -36,9 +36,7 @@ class Order:
 
     @property
     def terms(self) -> str:
-        """Stands for the price and the facts that the reviewer is shown."""
-        shown = self.quote.model_dump_json(include={"amount", "currency", "facts", "replaces"})
-        return hashlib.sha256(shown.encode()).hexdigest()
+        return self.quote.terms
 
 
 @transaction.atomic
@@ -77,7 +75,7 @@ def _awaiting_consent(order: Order) -> Approval | None:
     about = {"budget__agent": order.case.agent, "budget__subject": order.case.subject}
     for card in Approval.objects.filter(**about, kind=Kind.CONSENT, outcome=Outcome.PENDING):
         is_same = (card.tool, card.arguments) == (order.tool, order.arguments)
-        if is_same and not card.is_overdue and allowances.covers(card, order.quote):
+        if is_same and not card.is_overdue and card.quote.covers(order.quote):
             return card
     return None
 
