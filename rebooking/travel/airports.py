@@ -3,6 +3,7 @@
 import time
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
+from threading import Lock
 from zoneinfo import ZoneInfo
 
 import airportsdata
@@ -18,9 +19,17 @@ ALSO_IN_CITY = {"NYC": ["EWR"]}
 # How soon every process sees a correction to an added airport.
 REFRESH_SECONDS = 10
 
+_loading = Lock()
+
 
 @cache
 def known() -> dict[str, airportsdata.Airport]:
+    with _loading:  # Or every thread of a busy new process would read the list for itself.
+        return _load()
+
+
+@cache
+def _load() -> dict[str, airportsdata.Airport]:
     current = airportsdata.load("IATA")
     return {old: current[new] for old, new in FORMER_CODES.items() if new in current} | current
 
