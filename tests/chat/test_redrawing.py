@@ -7,7 +7,6 @@ import pytest
 from django.contrib.sessions.backends.db import SessionStore
 from django.test import Client
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.client import connect
 
 from agent.models import Message
 from approvals import audit
@@ -26,12 +25,6 @@ def version(traveller):
 
 def look(traveller, shown):
     return traveller.get("/", headers={"HX-Request": "true", "X-Page-Version": shown}).status_code
-
-
-def listen(server, traveller):
-    cookie = {"Cookie": f"traveller={traveller.cookies['traveller'].value}"}
-    address = server.url.replace("http", "ws") + "/chat/live"
-    return connect(address, origin=server.url, additional_headers=cookie)
 
 
 def test_a_look_is_answered_in_full_only_after_a_change(clock, reviewer):
@@ -70,8 +63,8 @@ def test_a_socket_hears_its_own_booking_once_and_an_import_in_its_turn(serve, re
     owner.tap("Request FL-301")
     server = serve()
     with ExitStack() as stack:
-        own = stack.enter_context(listen(server, owner))
-        others = stack.enter_context(listen(server, other))
+        own = stack.enter_context(owner.listen(server))
+        others = stack.enter_context(other.listen(server))
         server.call(reviewer, "POST", f"/approvals/{pending().pk}/extend")
         assert own.recv(20) == "changed"
         # The server has read that change's audit entry by now, and has not repeated it.

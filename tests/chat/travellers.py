@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 from django.test import Client
+from websockets.sync.client import connect
 
 from approvals.models import Approval
 from tests.support.browser import wait_until_live
@@ -58,3 +59,8 @@ class Traveller(Client):
 
     def tap(self, label):
         return self.do("choose", card=self.cards()[label])
+
+    def listen(self, server):
+        cookie = {"Cookie": f"traveller={self.cookies['traveller'].value}"}
+        address = server.url.replace("http", "ws") + "/chat/live"
+        return connect(address, origin=server.url, additional_headers=cookie)
