@@ -15,11 +15,11 @@ from rebooking.serving import ranks, refusals
 from rebooking.serving.ranks import Rank
 
 # Python runs one thread at a time, so more places would only make each request slower.
-PLACES = 3
+PLACES = 2
 # A request that takes longer, such as an export, gives up its place and goes on beside the line.
 SLOW_SECONDS = 0.25
 # The most requests of a rank under way, slow ones included. Anyone can claim the ranks that have
-# one thread, so those never take all the places.
+# one thread, so none of those takes every place.
 THREADS = {
     Rank.STAFF: 8,
     Rank.PURCHASE: 3,
