@@ -26,6 +26,7 @@ def configuration(url: str, pool_size: int) -> dict[str, Any]:
         "tcp_user_timeout": 10_000,
         "keepalives_idle": 10,
         "keepalives_interval": 2,
+        "server_side_binding": True,  # Or no statement could be prepared.
         **given,
         "pool": {
             "min_size": 1,
@@ -45,10 +46,17 @@ class Connection(psycopg.Connection[Any]):
         try:
             opened = super().connect(*args, **kwargs)
             opened.execute(KEEPALIVES)
+            if _is_direct(opened):
+                opened.prepare_threshold = 2  # Planning a statement costs more than running it.
         except psycopg.OperationalError:
             outages.note_down()
             raise
         return opened
+
+
+def _is_direct(opened: Connection) -> bool:
+    """A pooler, which may lose prepared statements, gives its client a made-up process id."""
+    return opened.execute("SELECT pg_backend_pid()").fetchone() == (opened.info.backend_pid,)
 
 
 def _check(idle: Connection) -> None:
