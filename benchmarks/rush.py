@@ -26,7 +26,7 @@ DESKS = 5
 USUAL_OPEN_FILES = 1024
 # How long the last to arrive get for their answer.
 GRACE_SECONDS = 15
-AT_ONCE_FOR_BEST_RATE = 16
+AT_ONCE_FOR_BEST_RATE = 32
 MOST_A_SECOND = 400
 
 
