@@ -173,11 +173,12 @@ SCENARIOS = {
     "3000": ("3,000 travellers in two minutes", 0, steady, 3000),
     "overload": ("Five times the best rate", 0, overload),
     "long-polls": ("1,000 long polls", 0, long_polls),
-    "postgres": ("3,000 travellers in two minutes", 1, steady, 3000),
+    "postgres-1500": ("1,500 travellers in two minutes", 1, steady, 1500),
+    "postgres-3000": ("3,000 travellers in two minutes", 1, steady, 3000),
     "one-server": ("The best rate", 1, capacity),
     "two-servers": ("The best rate", 2, capacity),
 }
-QUICK = ["3000", "overload", "postgres"]
+QUICK = ["1500", "overload", "postgres-1500"]
 SETUPS = ["SQLite", "PostgreSQL and Redis", "PostgreSQL, Redis and two servers"]
 
 
