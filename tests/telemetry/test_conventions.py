@@ -293,13 +293,13 @@ def test_an_unknown_booking_marks_only_the_tool_spans(live):
     assert live.errors(run) == {"execute_tool lookup_booking": "tool_error"}
 
     lookup = call("lookup_booking", booking_ref="BK-9999")  # The model's own travels over MCP.
-    run = live.say(call("handoff_to_rebooking"), lookup, message="It is BK-9999.")
+    run = live.say(call("handoff_to_rebooking", {}), lookup, message="It is BK-9999.")
 
     assert live.errors(run) == {
         "execute_tool lookup_booking": "tool_error",
         "tools/call lookup_booking": "tool_error",
     }
-    assert live.settled("mcp.client.operation.duration", failures) == 1
+    assert live.settled("mcp.client.operation.duration", failures) == 2
     assert live.otlp.total("mcp.server.operation.duration", failures) == 1
 
 
