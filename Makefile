@@ -27,7 +27,11 @@ NPM_PACKAGES := $(if $(shell command -v npm),.tools/node/installed)
 	npm install --prefix $(@D) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
 	touch $@
 
-test: setup $(NPM_PACKAGES)
+.tools/langchain/installed: pyproject.toml | setup
+	$(UV) pip install --quiet --compile-bytecode --python .venv --target $(@D) --group langchain
+	touch $@
+
+test: setup $(NPM_PACKAGES) .tools/langchain/installed
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 SMOL_FILES := config.json generation_config.json model.safetensors special_tokens_map.json \

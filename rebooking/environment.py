@@ -78,6 +78,7 @@ class Environment(BaseSettings):
     RUN_TIMEOUT_SECONDS: Seconds = 300
     LEASE_SECONDS: Seconds = 15
     POLICY_FILE: FilePath | None = None
+    TOPICS_FILE: FilePath | None = None
     AGENTS_FILE: FilePath | None = None
 
     MIN_CONNECTION_MINUTES: Minutes = 45
