@@ -31,6 +31,16 @@ HOTELS = [
     ("HTL-JFK", "Jamaica Bay Inn", 210),
     ("HTL-CDG", "Hôtel des Pistes", 140),
 ]
+CONTACTS = {
+    "HTL-LHR": ("1 Bath Road, Hounslow", "+44 20 7946 0110"),
+    "HTL-BER": ("Flughafenallee 2, Schönefeld", "+49 30 23125 120"),
+    "HTL-JFK": ("3 Rockaway Boulevard, Queens", "+1 718 555 0121"),
+    "HTL-CDG": ("4 allée des Pistes, Roissy-en-France", "+33 1 99 00 01 40"),
+    "HTL-MAN": ("5 Ringway Road, Manchester", "+44 161 496 0135"),
+    "HTL-DUB": ("6 Collinstown Lane, Dublin", "+353 20 910 0165"),
+    "HTL-EDI": ("7 Turnhouse Road, Edinburgh", "+44 131 496 0125"),
+    "HTL-GLA": ("8 Abbotsinch Road, Paisley", "+44 141 496 0115"),
+}
 BOOKINGS = [
     ("BK-1001", "Ada", "Okafor", "FL-200"),
     ("BK-1002", "Jonas", "Lindqvist", "FL-300"),
@@ -64,15 +74,21 @@ def add_flights(routes: Routes, seats: int) -> None:
 
 
 def add_hotels(hotels: Iterable[tuple[str, str, int]]) -> None:
-    Hotel.objects.bulk_create(
-        Hotel(id=pk, name=name, airport=pk[-3:], rooms=20, price=price, currency=settings.CURRENCY)
-        for pk, name, price in hotels
-    )
+    for pk, name, price in hotels:
+        hotel = Hotel(id=pk, name=name, airport=pk[-3:], rooms=20)
+        hotel.price, hotel.currency = price, settings.CURRENCY
+        hotel.address, hotel.phone = CONTACTS.get(pk, ("", ""))
+        hotel.save(force_insert=True)
 
 
-def add_booking(ref: str, given_name: str, surname: str, flight_id: str, party: int = 1) -> None:
+def add_booking(
+    ref: str, given_name: str, surname: str, flight_id: str, party: int = 1, **more: object
+) -> None:
+    """Unless `more` gives a fare, each passenger paid the flight's price."""
+    flight = Flight.objects.get(pk=flight_id)
+    paid = {"fare": flight.price * party, "currency": flight.currency, **more}
     email = f"{ref.lower()}@example.com"
     booking = Booking.objects.create(
-        ref=ref, given_name=given_name, surname=surname, email=email, passengers=party
+        ref=ref, given_name=given_name, surname=surname, email=email, passengers=party, **paid
     )
-    Leg.objects.create(booking=booking, position=0, flight_id=flight_id)
+    Leg.objects.create(booking=booking, position=0, flight=flight)

@@ -42,7 +42,7 @@ class Cells:
             if column_key(name) in columns:
                 self.places[name] = columns.index(column_key(name))
         self.date_order = cache(lambda: date_order or self._order_shown())
-        self.style = cache(lambda: amounts.style_of(self._texts(["price"])))
+        self.style = cache(lambda: amounts.style_of(self._texts(["price", "fare"])))
 
     def fault(self, column: str, cause: object) -> Fault:
         text = _tidy(self._cell(self.row, column))
@@ -98,30 +98,33 @@ class Cells:
             raise self.fault(column, cause) from None
 
     def count(self, column: str, least: int, most: int) -> int:
-        number = self._number(column, self.code(column), places=0)
+        text = self.code(column)
+        number = self._number(column, text.removeprefix("-") if least < 0 else text, places=0)
+        if least < 0 and text.startswith("-"):
+            number = -abs(number)
         if not least <= number <= most or number % 1:
             raise self.fault(column, f"is not a whole number from {least} to {most}")
         return int(number)
 
-    def price(self, usual: str) -> tuple[Decimal, str]:
-        """With its currency, which is `usual` unless the row gives one."""
+    def currency(self, column: str) -> str:
+        """That of the amount in `column`, if the row gives one."""
         currency = self.code("currency", required=False).upper()
         if currency and not _is_currency(currency):
             raise self.fault("currency", "is not an ISO 4217 currency code, such as USD")
-        figure, sign = amounts.split_sign(self.code("price"))
+        _, sign = amounts.split_sign(self.code(column))
         try:
-            if sign:
-                currency = _currency_of(sign, currency, settings.CURRENCY)
+            return _currency_of(sign, currency, settings.CURRENCY) if sign else currency
         except ValueError as cause:
-            raise self.fault("price", cause) from None
-        currency = currency or usual
+            raise self.fault(column, cause) from None
+
+    def amount(self, column: str, currency: str) -> Decimal:
         places = min(_decimals_of(currency), PLACES)
-        price = self._number("price", figure, places)
-        if not 0 <= price <= MAX_PRICE:
-            raise self.fault("price", "is too large or below zero")
-        if price != round(price, places):
-            raise self.fault("price", f"has more decimals than {currency}, which has {places}")
-        return price, currency
+        amount = self._number(column, amounts.split_sign(self.code(column))[0], places)
+        if not 0 <= amount <= MAX_PRICE:
+            raise self.fault(column, "is too large or below zero")
+        if amount != round(amount, places):
+            raise self.fault(column, f"has more decimals than {currency}, which has {places}")
+        return amount
 
     def _number(self, column: str, text: str, places: int) -> Decimal:
         cell = self._cell(self.row, column)

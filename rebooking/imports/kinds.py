@@ -1,16 +1,18 @@
 """The three files: their columns, the checks on a row, and what a row does to a known record."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cache
 from typing import Any, ClassVar
 
 from babel.numbers import get_currency_precision
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import Max, Model
+from django.db.models import Max, Model, QuerySet
 
 from approvals.actors import Actor
 from rebooking.imports import legs, parties, retiring, reuse, staging
@@ -23,7 +25,11 @@ Row = tuple[object, ...]
 MAX_STOCK = 100_000
 MAX_PARTY = 99
 MAX_LEGS = 16
+MAX_PRIORITY = 10**9
 MAX_NAMED = 20
+FEW = 100
+"""For up to so many rows, it is cheaper to look up what each names than to read a whole table."""
+NO_NEEDS = {"-", "none", "n/a", "no"}
 STATUSES = {"canceled": Flight.Status.CANCELLED.value} | {s: s for s in Flight.Status.values}
 
 
@@ -41,6 +47,7 @@ class Kind:
 
     def __init__(self, as_of: datetime | None = None) -> None:
         self.as_of = as_of
+        self.has_few_rows = False
         self.notes: list[str] = []
         self.weighty: list[object] = []
         """The changes that must be as the preview had them, for its button to import the file."""
@@ -66,8 +73,21 @@ class Kind:
             self.notes.append(f"{heading}: {', '.join(sorted(items)[:MAX_NAMED])}{more}.")
             self.weighty.append((heading, sorted(items)))
 
+    def finder(self, records: QuerySet[Any], column: str) -> Callable[[str], str | None]:
+        """From an id to that column of its record, if it is among `records`."""
+        if self.has_few_rows:
+            return cache(lambda pk: records.filter(pk=pk).values_list(column, flat=True).first())
+        return dict(records.values_list("pk", column).iterator()).get
+
+    def amount(self, cells: Cells, column: str, pk: str) -> tuple[Decimal, str]:
+        """With its currency, which is the known record's unless the row gives one."""
+        currency = cells.currency(column) or self.currency_of(pk) or settings.CURRENCY
+        return cells.amount(column, currency), currency
+
     @contextmanager
     def staged(self) -> Iterator[None]:
+        foreign = self.model._default_manager.exclude(currency__in=[settings.CURRENCY, ""])
+        self.currency_of = self.finder(foreign, "currency")
         with staging.table("staged", self.model, self.fields):
             yield
 
@@ -76,6 +96,14 @@ class Kind:
 
     def compare(self) -> None:
         """Fits the staged rows to our records, and notes what the operator should know."""
+
+    def note_changes(self, name: str) -> None:
+        moves = defaultdict(list)
+        for pk, old, new in self.merge.changes(name):
+            if old:
+                moves[f"From {old} to {new}"].append(pk)
+        for heading in sorted(moves):
+            self.note(heading, moves[heading])
 
     def drop_unchanged(self) -> None:
         self.merge.drop_unchanged()
@@ -92,34 +120,17 @@ class Stock(Kind):
     def fallbacks(self) -> dict[str, str]:
         return {"counted_at": "old.counted_at"}
 
-    @contextmanager
-    def staged(self) -> Iterator[None]:
-        foreign = self.model.objects.exclude(currency=settings.CURRENCY)
-        self.currencies = dict(foreign.values_list("pk", "currency").iterator())
-        with super().staged():
-            yield
-
-    def price(self, cells: Cells, pk: str) -> Row:
-        return cells.price(self.currencies.get(pk, settings.CURRENCY))
-
     def shown(self, record: Any) -> dict[str, object]:
-        price = f"{record.price:.{get_currency_precision(record.currency)}f}"
-        return super().shown(record) | {"price": price}
+        return super().shown(record) | {"price": _figure(record.price, record.currency)}
 
     def compare(self) -> None:
-        if not self.as_of and (last := self.model.objects.aggregate(at=Max("counted_at"))["at"]):
+        known = self.model.objects.filter(pk__in=staging.keys("id"))
+        if not self.as_of and (last := known.aggregate(at=Max("counted_at"))["at"]):
             self.notes.append(
                 f"No as-of time is given, so each row keeps its last: {last:%Y-%m-%dT%H:%MZ} "
                 "at the latest."
             )
         self.note_changes("currency")
-
-    def note_changes(self, name: str) -> None:
-        moves = defaultdict(list)
-        for pk, old, new in self.merge.changes(name):
-            moves[f"From {old} to {new}"].append(pk)
-        for heading in sorted(moves):
-            self.note(heading, moves[heading])
 
 
 class Flights(Stock):
@@ -147,7 +158,8 @@ class Flights(Stock):
             planned = cells.moment("scheduled_departs", origin)
         route = (flight_id, number, origin, destination, departs, arrives, status)
         seats = cells.count("seats", 0, MAX_STOCK)
-        return *route, seats, *self.price(cells, flight_id), cells.cabin(), planned, self.as_of
+        price, currency = self.amount(cells, "price", flight_id)
+        return *route, seats, price, currency, cells.cabin(), planned, self.as_of
 
     def shown(self, record: Flight) -> dict[str, object]:
         shown = super().shown(record)
@@ -179,19 +191,25 @@ class Flights(Stock):
 class Hotels(Stock):
     name, model = "hotels", Hotel
     required = ["hotel_id", "name", "airport", "rooms", "price"]
-    optional = ["currency"]
+    optional = ["currency", "address", "phone"]
     fields = ["id", *required[1:], *optional, "counted_at"]
     options = ["as_of"]
 
     def read(self, cells: Cells) -> Row:
         hotel = cells.text("hotel_id", 64), cells.text("name", 200), cells.airport("airport")
-        return *hotel, cells.count("rooms", 0, MAX_STOCK), *self.price(cells, hotel[0]), self.as_of
+        rooms, price = cells.count("rooms", 0, MAX_STOCK), self.amount(cells, "price", hotel[0])
+        address = cells.text("address", 300, required=False) or None
+        phone = cells.text("phone", 50, required=False) or None
+        return *hotel, rooms, *price, address, phone, self.as_of
+
+    def fallbacks(self) -> dict[str, str]:
+        return super().fallbacks() | {name: f"old.{name}, ''" for name in ("address", "phone")}
 
 
 class Bookings(Kind):
     name, model = "bookings", Booking
     required = ["booking_ref", "surname", "given_name", "email", "passengers", "flight_ids"]
-    optional = ["cabin"]
+    optional = ["cabin", "fare", "currency", "priority", "needs"]
     fields = ["ref", *required[1:-1], *optional, "unseated"]
 
     def read(self, cells: Cells) -> Row:
@@ -204,24 +222,33 @@ class Bookings(Kind):
             except ValidationError:
                 raise cells.fault("email", "is not an email address") from None
         passengers = cells.count("passengers", 1, MAX_PARTY)
-        return ref, *name, email or None, passengers, self._flight_ids(cells), cells.cabin()
+        trip = passengers, self._flight_ids(cells), cells.cabin()
+        return ref, *name, email or None, *trip, *self._fare(cells, ref), *self._care(cells)
 
     def fallbacks(self) -> dict[str, str]:
-        return {name: f"old.{name}, ''" for name in ("given_name", "email", "cabin")}
+        texts = {name: f"old.{name}, ''" for name in ("given_name", "email", "cabin", "needs")}
+        usual = f"CASE WHEN new.fare IS NULL THEN '' ELSE '{settings.CURRENCY}' END"
+        return texts | {
+            "fare": "old.fare",
+            "currency": f"NULLIF(old.currency, ''), {usual}",
+            "priority": "old.priority, 0",
+        }
 
     def shown(self, record: Booking) -> dict[str, object]:
-        flight_ids = " ".join(legs.staged_for(record.ref))
-        return super().shown(record) | {"flight_ids": flight_ids, "cabin": record.cabin}
+        shown = super().shown(record) | {"flight_ids": " ".join(legs.staged_for(record.ref))}
+        shown |= {name: getattr(record, name) for name in self.optional}
+        return shown | {"fare": _figure(record.fare, record.currency)}
 
     @contextmanager
     def staged(self) -> Iterator[None]:
-        self.flights = set(Flight.objects.values_list("pk", flat=True).iterator())
+        self.status_of = self.finder(Flight.objects.all(), "status")
         with super().staged(), legs.staged():
             yield
 
     def stage(self, rows: Sequence[Row]) -> None:
-        super().stage([(*booking, cabin, 0) for *booking, _, cabin in rows])
-        legs.stage({str(ref): str(ids).split() for ref, *_, ids, _ in rows})
+        at = self.required.index("flight_ids")
+        super().stage([(*row[:at], *row[at + 1 :], 0) for row in rows])
+        legs.stage({str(row[0]): str(row[at]).split() for row in rows})
 
     def compare(self) -> None:
         staging.index("staged_leg", "booking_id", "position", "flight_id")
@@ -229,6 +256,8 @@ class Bookings(Kind):
         self.note("A new booking on a used reference, starting with no history", self.sorted.reused)
         self.note("Left out, because they were erased", self.sorted.erased)
         self.note("Left out, because a newer booking has the reference", self.sorted.outdated)
+        self.note_changes("currency")
+        self.note("Refunded here, so given no flights", legs.keep_refunds(but=self.sorted.reused))
         self.rebookings = legs.rebookings(but=self.sorted.reused)
         self.note(
             "Rebooked here, so keeping their flights though the file has others",
@@ -248,6 +277,7 @@ class Bookings(Kind):
         legs.lock_bookings()
         retiring.retire(reuse.sort_out_again(self.sorted).reused, actor)
         # Purchases have gone on since the rows were compared.
+        legs.keep_refunds(but=())
         rebookings = legs.rebookings(but=())
         legs.keep_rebookings(dict(rebookings.items() - self.rebookings.items()))
         grown = parties.keep_to_seats(rebookings)
@@ -256,13 +286,29 @@ class Bookings(Kind):
         for ref in sorted(ref for ref, is_news in grown.items() if is_news):
             signals.party_outgrew_seats.send(Booking, ref=ref, actor=actor)
 
+    def _fare(self, cells: Cells, ref: str) -> Row:
+        """A currency counts only beside a fare, or it would change what a known fare is worth."""
+        if not cells.code("fare", required=False):
+            return None, None
+        return self.amount(cells, "fare", ref)[0], cells.currency("fare") or None
+
+    def _care(self, cells: Cells) -> Row:
+        has_priority = cells.code("priority", required=False)
+        priority = cells.count("priority", -MAX_PRIORITY, MAX_PRIORITY) if has_priority else None
+        needs = cells.text("needs", 500, required=False)
+        return priority, "" if needs.lower() in NO_NEEDS else needs or None
+
     def _flight_ids(self, cells: Cells) -> str:
         ids = ID_SEPARATORS.sub(" ", cells.text("flight_ids", 2000)).split()
         if not 0 < len(ids) <= MAX_LEGS or len(set(ids)) < len(ids):
             raise cells.fault("flight_ids", f"is not a list of 1 to {MAX_LEGS} different flights")
-        if unknown := [pk for pk in ids if pk not in self.flights]:
+        if unknown := [pk for pk in ids if not self.status_of(pk)]:
             raise Fault("flight_ids", f"there is no flight {unknown[0]!r}; import flights first")
         return " ".join(ids)
+
+
+def _figure(amount: Decimal | None, currency: str) -> str:
+    return "" if amount is None else f"{amount:.{get_currency_precision(currency)}f}"
 
 
 KINDS = {kind.name: kind for kind in (Flights, Hotels, Bookings)}

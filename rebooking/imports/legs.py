@@ -13,7 +13,7 @@ from django.db.models import Max
 
 from approvals.errors import Invalid
 from rebooking.imports import staging
-from rebooking.travel.models import Change, Leg
+from rebooking.travel.models import Booking, Change, Leg
 
 MAX_WRITTEN = 1_000_000
 
@@ -69,9 +69,25 @@ def apply() -> None:
 
 
 def rebookings(but: Collection[str]) -> dict[str, int]:
-    """Each rebooked booking's latest change."""
-    latest = Change.objects.filter(hotel=None).values_list("booking").annotate(Max("pk"))
+    """Each staged booking's latest rebooking, unless it was refunded since."""
+    changes = Change.objects.filter(
+        booking__in=staging.keys("ref"), kind=Change.Kind.REBOOKING, booking__refunded_at=None
+    )
+    latest = changes.values_list("booking").annotate(Max("pk"))
     return {ref: pk for ref, pk in latest if ref not in but}
+
+
+def keep_refunds(but: Collection[str]) -> list[str]:
+    """A refunded booking keeps the legs that it has, whatever the file says. Returns those."""
+    refunded = Booking.objects.filter(pk__in=staging.keys("ref"), refunded_at__isnull=False)
+    refs = [ref for ref in refunded.values_list("pk", flat=True) if ref not in but]
+    staging.run_among("DELETE FROM staged_leg WHERE booking_id", refs)
+    staging.run_among(
+        "INSERT INTO staged_leg SELECT booking_id, position, flight_id FROM travel_leg "
+        "WHERE booking_id",
+        refs,
+    )
+    return refs
 
 
 def staged_for(ref: str) -> list[str]:
@@ -90,7 +106,7 @@ def keep_rebookings(refs: Mapping[str, int]) -> list[str]:
             f"SELECT booking_id, flight_id {among} ORDER BY position", batch
         ):
             wanted[ref].append(pk)
-        changes = Change.objects.filter(booking__in=list(wanted), hotel=None)
+        changes = Change.objects.filter(booking__in=list(wanted), kind=Change.Kind.REBOOKING)
         for ref, old, new in changes.values_list("booking", "old_flight_ids", "new_flight_ids"):
             wanted[ref] = _replaced(wanted[ref], old, new)
             ours[ref] = (ours[ref] - set(old)) | set(new)

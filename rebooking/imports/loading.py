@@ -14,7 +14,7 @@ from approvals.actors import Actor
 from approvals.errors import Invalid
 from rebooking.imports import staging, tables, times
 from rebooking.imports.cells import Cells, Fault
-from rebooking.imports.kinds import KINDS, Kind, Row
+from rebooking.imports.kinds import FEW, KINDS, Kind, Row
 
 MAX_FAULTS = 50
 SAMPLE = 8
@@ -58,6 +58,7 @@ def load(
     """
     kind = KINDS[name](read_as_of(options.as_of))
     table = tables.find(content, kind.required, options.encoding)
+    kind.has_few_rows = table.size <= FEW
     with staging.roomy_cache(), kind.staged():
         total = 0
         first: list[str] = []

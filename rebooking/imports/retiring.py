@@ -17,7 +17,7 @@ from approvals.actors import Actor
 from approvals.models import Approval, AuditDetail, Budget, Case, Outcome, Use
 from approvals.models.gate import ALLOWED
 from rebooking.travel import AGENT, names
-from rebooking.travel.models import Booking, Change, Leg
+from rebooking.travel.models import Booking
 
 BATCH = 500
 
@@ -62,17 +62,18 @@ def _move(refs: Collection[str]) -> list[Booking]:
         its_own = Booking.objects.filter(former_ref=OuterRef(column), retired_at__isnull=False)
         key = Subquery(its_own.filter(retired_at=now).values("pk"))
         rows.filter(**{f"{column}__in": refs}).update(**{column: key})
-    Booking.objects.filter(pk__in=refs).update(since=now, unseated=0)
+    afresh = {"unseated": 0, "fare": None, "currency": "", "refunded_at": None}
+    Booking.objects.filter(pk__in=refs).update(since=now, **afresh)
     return bookings
 
 
 def _history() -> list[tuple[QuerySet[Any], str]]:
     """Every column that names a booking, but for the audit log's, which are signed."""
+    links = Booking._meta.related_objects
     return [
         (Budget.objects.filter(agent=AGENT), "subject"),
         (Approval.objects.filter(agent=AGENT), "subject"),
-        (Leg.objects.all(), "booking"),
-        (Change.objects.all(), "booking"),
+        *((link.field.model._default_manager.all(), link.field.name) for link in links),
         (Conversation.objects.filter(agent=AGENT), "subject"),
         (Case.objects.filter(agent=AGENT), "subject"),
         (Case.objects.filter(agent=AGENT), "key"),

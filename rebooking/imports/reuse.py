@@ -73,7 +73,8 @@ def _sort(refs: set[str]) -> Sorted:
     staging.run_among("DELETE FROM staged WHERE ref", found.erased | found.outdated)
     staging.run_among("DELETE FROM staged_leg WHERE booking_id", found.erased | found.outdated)
     # A new booking takes over nothing from the old one where its cells are empty.
-    blanks = (f"{name} = COALESCE({name}, '')" for name in ("given_name", "email", "cabin"))
+    empty = dict.fromkeys(("given_name", "email", "cabin", "needs"), "''") | {"priority": "0"}
+    blanks = (f"{name} = COALESCE({name}, {sql})" for name, sql in empty.items())
     staging.run_among(f"UPDATE staged SET {', '.join(blanks)} WHERE ref", found.reused)
     return found
 

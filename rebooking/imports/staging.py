@@ -12,6 +12,7 @@ from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Model
+from django.db.models.expressions import RawSQL
 
 
 def run(sql: str, parameters: Sequence[Any] = ()) -> int:
@@ -29,6 +30,11 @@ def select(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
 
 def among(values: Collection[object]) -> str:
     return f"IN ({', '.join(['%s'] * len(values))})"
+
+
+def keys(column: str) -> RawSQL:
+    """The staged rows' keys, for a filter."""
+    return RawSQL(f"SELECT {column} FROM staged", [])
 
 
 def run_among(sql: str, keys: Collection[str]) -> None:

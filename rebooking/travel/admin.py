@@ -151,7 +151,8 @@ class HotelAdmin(Imported):
     kind = kinds.Hotels
     form = edits.StockForm
     list_display = ["id", "name", "airport", "rooms", "cost"]
-    fields = ["id", "name", "airport", "rooms", "counted_at", "price", "currency"]
+    fields = ["id", "name", "airport", "address", "phone"]
+    fields += ["rooms", "counted_at", "price", "currency"]
     editable = ["rooms", "price"]
     search_fields = ["^id", "name", "=airport"]
 
@@ -167,17 +168,23 @@ class Legs(admin.TabularInline[Leg, Booking]):
 @admin.register(Booking)
 class BookingAdmin(Imported):
     kind = kinds.Bookings
-    list_display = ["ref", "surname", "given_name", "passengers"]
+    list_display = ["ref", "surname", "given_name", "passengers", "priority", "needs"]
     fields = ["ref", "surname", "given_name", "email", "passengers", "unseated", "cabin"]
+    fields += ["paid", "priority", "needs", "refunded_at"]
     search_fields = ["=ref", "^surname", "=legs__flight__id"]
     search_help_text = "By reference, surname or flight id."
     inlines = [Legs]
 
+    @admin.display(description="Fare")
+    def paid(self, booking: Booking) -> str | None:
+        return None if booking.fare is None else money(booking.fare, booking.currency)
+
 
 @admin.register(Change)
 class ChangeAdmin(Records):
-    list_display = ["at", "booking", "what", "passengers", "charge"]
-    fields = ["at", "booking", "what", "passengers", "charge", "approval_id"]
+    list_display = ["at", "booking", "kind", "what", "passengers", "charge", "ticketing"]
+    fields = [*list_display, "reference", "approval_id"]
+    list_filter = ["kind", "ticketing"]
     list_select_related = ["booking"]
     search_fields = ["=booking__ref"]
     ordering = ["-pk"]
@@ -185,7 +192,9 @@ class ChangeAdmin(Records):
     def what(self, change: Change) -> str:
         if change.hotel_id and change.first_night:
             return wording.stay(change.hotel_id, change.first_night, change.nights, change.rooms)
-        return f"{' '.join(change.old_flight_ids)} → {' '.join(change.new_flight_ids)}"
+        return " → ".join(
+            " ".join(ids) for ids in (change.old_flight_ids, change.new_flight_ids) if ids
+        )
 
-    def charge(self, change: Change) -> str:
-        return money(change.amount, change.currency)
+    def charge(self, change: Change) -> str | None:
+        return None if change.amount is None else money(change.amount, change.currency)

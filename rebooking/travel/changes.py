@@ -1,4 +1,4 @@
-"""What was bought here, for the operator's ticketing, from a cursor that misses nothing.
+"""What was done here, for the operator's ticketing, from a cursor that misses nothing.
 
 Ids and times cannot be that cursor: a purchase may take its id, and commit after a later one has
 been read. So readers give the cursors, to committed rows only, and purchases share no lock.
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -26,7 +26,7 @@ _READERS_LOCK = 0x6368616E676573  # Any number that nothing else uses.
 class Line(NamedTuple):
     cursor: str
     at: datetime
-    kind: Literal["rebooking", "hotel"]
+    kind: str
     booking_ref: str
     passengers: int
     old_flight_ids: list[str]
@@ -35,7 +35,7 @@ class Line(NamedTuple):
     first_night: date | None
     nights: int | None
     rooms: int | None
-    amount: Decimal
+    amount: Decimal | None
     currency: str
     approval_id: UUID
 
@@ -91,7 +91,7 @@ def _line(change: Change) -> Line:
     return Line(
         cursor=str(change.cursor),
         at=change.at,
-        kind="hotel" if change.hotel_id else "rebooking",
+        kind=change.kind,
         booking_ref=names.as_issued(change.booking_id),
         passengers=change.passengers,
         old_flight_ids=change.old_flight_ids,

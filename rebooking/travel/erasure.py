@@ -58,7 +58,9 @@ class TripEraser(Eraser):
         list(bookings.order_by("pk").values_list("pk"))
 
     def forget(self, subjects: set[str], budgets: list[Budget], cutoff: datetime) -> None:
-        Booking.objects.filter(pk__in=subjects).update(surname="", given_name="", email="")
+        Booking.objects.filter(pk__in=subjects).update(
+            surname="", given_name="", email="", needs=""
+        )
         data = {"before": cutoff.date()}
         for ref in sorted(subjects):
             audit.record("trip.erased", self.actor, agent=self.agent, subject=ref, data=data)

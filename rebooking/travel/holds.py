@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from approvals import statements
 from approvals.errors import Unavailable
 from approvals.models import Approval
-from rebooking.travel import AGENT, stays, stock
+from rebooking.travel import AGENT, stock, trips
 from rebooking.travel.models import RoomClaim, SeatClaim
 
 
@@ -22,7 +22,7 @@ def hold(approval: Approval, **_: object) -> None:
         if any(one.left < facts["passengers"] for one in stock.flights(facts["new_flight_ids"])):
             raise Unavailable("The last seats on that flight have just gone.")
         statements.insert(*seat_claims(approval.pk, facts))
-    else:
+    elif approval.tool == "add_hotel":
         hotel = stock.lock_hotel(facts["hotel_id"])
         claims = room_claims(approval.pk, facts)
         nights = [claim.night for claim in claims]
@@ -55,5 +55,5 @@ def room_claims(
     approval_id: UUID, facts: dict[str, Any], sold_at: datetime | None = None
 ) -> list[RoomClaim]:
     shared = {"hotel_id": facts["hotel_id"], "rooms": facts["rooms"], "sold_at": sold_at}
-    nights = stays.nights_from(date.fromisoformat(facts["first_night"]), facts["nights"])
+    nights = trips.nights_from(date.fromisoformat(facts["first_night"]), facts["nights"])
     return [RoomClaim(approval_id=approval_id, night=night, **shared) for night in nights]

@@ -8,13 +8,22 @@ from uuid import UUID
 
 from django.db.models import F, QuerySet
 
-from approvals import allowances, statements
+from approvals import allowances, lifecycle, statements
+from approvals.actors import Actor
 from approvals.errors import NotAllowed, Unavailable
-from approvals.models import Approval, Use
+from approvals.models import Approval, Closed, Use
 from approvals.quotes import Quote
 from rebooking.travel import AGENT, holds, pricing, stock, trips
-from rebooking.travel.models import Change, Leg, SeatClaim
+from rebooking.travel.models import Booking, Change, Leg, SeatClaim
 from rebooking.travel.trips import Trip
+
+KINDS = {
+    "rebook": Change.Kind.REBOOKING,
+    "add_hotel": Change.Kind.HOTEL,
+    "refund_booking": Change.Kind.REFUND,
+    "cancel_hotel": Change.Kind.HOTEL_CANCELLED,
+}
+REFUNDED = "The booking was refunded."
 
 
 @dataclass
@@ -42,14 +51,16 @@ class Purchase:
         self.trip = trips.load(self.arguments["booking_ref"], lock=True)
         if self.tool == "rebook":
             stock.lock_flights(self.arguments["flight_id"].split("+"))
-        else:
+        elif self.tool == "add_hotel":
             stock.lock_hotel(self.arguments["hotel_id"])
         return pricing.quote_for(self.trip, self.tool, self.arguments, self.allowance_id)
 
     def _buy(self, approval: Approval, quote: Quote) -> str:
-        if quote.amount is None:
+        # Ticketing knows a fare that we were never given, so that refund can still be passed on.
+        if quote.amount is None and self.tool != "refund_booking":
             raise Unavailable(f"Our records have no {quote.evidence['summary']}.")
         change = Change(
+            kind=KINDS[self.tool],
             booking=self.trip.booking,
             approval_id=self.allowance_id,
             amount=quote.amount,
@@ -57,9 +68,15 @@ class Purchase:
             passengers=self.trip.booking.passengers,
         )
         holds.release(approval)
-        (self._move if self.tool == "rebook" else self._lodge)(change, quote.facts)
+        if change.kind == Change.Kind.REBOOKING:
+            self._move(change, quote.facts)
+        elif change.kind == Change.Kind.REFUND:
+            self._refund(change, approval)
+        else:
+            self._lodge(change, quote.facts)
         statements.insert(change)
-        return json.dumps({"booked": quote.evidence["summary"]}, ensure_ascii=False)
+        answer = "booked" if self.tool in ("rebook", "add_hotel") else "done"
+        return json.dumps({answer: quote.evidence["summary"]}, ensure_ascii=False)
 
     def _move(self, change: Change, facts: dict[str, Any]) -> None:
         assert self.trip.to_rebook
@@ -68,12 +85,7 @@ class Purchase:
         change.new_flight_ids = [leg["flight_id"] for leg in facts["legs"]]
 
         claims = holds.seat_claims(self.allowance_id, facts, change.at)
-        for flight_id in set(change.old_flight_ids) - set(change.new_flight_ids):
-            given_back = {"seats": -change.passengers, "sold_at": change.at}
-            claims.append(
-                SeatClaim(flight_id=flight_id, approval_id=self.allowance_id, **given_back)
-            )
-        statements.insert(*claims)
+        statements.insert(*claims, *_seats_given_back(change))
 
         _delete_legs([leg.pk for leg in old])
         if shift := len(change.new_flight_ids) - len(old):
@@ -96,7 +108,26 @@ class Purchase:
         change.hotel_id = facts["hotel_id"]
         change.first_night = date.fromisoformat(facts["first_night"])
         change.nights, change.rooms = facts["nights"], facts["rooms"]
-        statements.insert(*holds.room_claims(self.allowance_id, facts, change.at))
+        rooms = change.rooms if change.kind == Change.Kind.HOTEL else -change.rooms
+        claims = holds.room_claims(self.allowance_id, facts | {"rooms": rooms}, change.at)
+        statements.insert(*claims)
+
+    def _refund(self, change: Change, approval: Approval) -> None:
+        for other in Approval.objects.filter(budget=approval.budget, use=Use.UNUSED):
+            is_open = other.is_pending or other.is_usable
+            if is_open and other != approval and other.tool != "cancel_hotel":
+                other.budget = approval.budget
+                lifecycle.withdraw(other, REFUNDED, Actor.agent(AGENT), Closed.OVERTAKEN)
+        change.old_flight_ids = [leg.flight_id for leg in self.trip.to_fly]
+        statements.insert(*_seats_given_back(change))
+        _delete_legs([leg.pk for leg in self.trip.to_fly])
+        Booking.objects.filter(pk=change.booking_id).update(refunded_at=change.at)
+
+
+def _seats_given_back(change: Change) -> list[SeatClaim]:
+    shared = {"approval_id": change.approval_id, "seats": -change.passengers, "sold_at": change.at}
+    left = set(change.old_flight_ids) - set(change.new_flight_ids)
+    return [SeatClaim(flight_id=flight_id, **shared) for flight_id in left]
 
 
 @statements.delete

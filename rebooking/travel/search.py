@@ -1,18 +1,21 @@
 """Every way to replace a journey. `rebook` asks here too, so it accepts exactly these."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from heapq import nsmallest
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from django.conf import settings
 
-from rebooking.travel import airports, timetable, trips
+from approvals.quotes import Json
+from rebooking.travel import airports, names, timetable, trips
 from rebooking.travel.models import Flight, Leg
 from rebooking.travel.timetable import Ends, Hop, Party
 from rebooking.travel.trips import Journey, Trip
@@ -44,6 +47,12 @@ class Wishes:
     same_airports: bool = False
     any_cabin: bool = False
     flight: str = ""
+    not_after: time | None = None
+    arrive_by: datetime | None = None
+    """By the clock of the airport where it lands, and so without a zone."""
+    avoid: tuple[str, ...] = ()
+    via: str = ""
+    """This and `avoid` take airport codes and the names of cities."""
 
 
 class Need:
@@ -71,6 +80,16 @@ class Need:
         origins = {self.origin} if is_local else airports.same_city(self.origin)
         self.destinations = {self.destination} if is_local else airports.same_city(self.destination)
         self.ready = {airport: self._ready_at(airport, first) for airport in origins}
+
+    @property
+    def instead_of(self) -> str:
+        """The flights booked here that the traveller would give up by choice, or nothing."""
+        is_chosen = self.journey is self.trip.changeable
+        return "+".join(leg.flight_id for leg in self.replaced) if is_chosen else ""
+
+    def arguments(self, offer: Offer) -> Json:
+        """What `rebook` takes for that offer, besides the booking."""
+        return {"flight_id": offer.id} | ({"instead_of": ids} if (ids := self.instead_of) else {})
 
     def notice_at(self, airport: str) -> timedelta:
         notice: timedelta = settings.MIN_NOTICE
@@ -113,6 +132,11 @@ def need_of(trip: Trip) -> Need | None:
 def offers(need: Need, wishes: Wishes) -> Iterator[Offer]:
     """Direct and one-stop, with seats for the whole party, in no order."""
     return joined(need, wishes, _direct(need, wishes) + _connecting(need, wishes))
+
+
+def stops(need: Need) -> set[str]:
+    """The airports at which some offer changes planes."""
+    return {hop.origin for offer in offers(need, Wishes()) for hop in offer.hops[1:]}
 
 
 def joined(need: Need, wishes: Wishes, hops: list[Hop]) -> Iterator[Offer]:
@@ -236,20 +260,43 @@ def _onward(first: Hop, finals: list[Hop]) -> list[Hop]:
 
 
 def _leaves_as_wished(first: Hop, wishes: Wishes) -> bool:
-    if wishes.day is None and wishes.not_before is None:
+    if wishes.day is None and wishes.not_before is None and wishes.not_after is None:
         return True
     leaves = airports.local(first.departs, first.origin)
-    return wishes.day in (None, leaves.date()) and leaves.time() >= (wishes.not_before or time.min)
+    is_in_hours = (wishes.not_before or time.min) <= leaves.time() <= (wishes.not_after or time.max)
+    return is_in_hours and wishes.day in (None, leaves.date())
 
 
 def _goes_as_wished(route: tuple[Hop, ...], need: Need, wishes: Wishes) -> bool:
     ends = (route[0].origin, route[-1].destination)
     if wishes.same_airports and ends != (need.origin, need.destination):
         return False
+    if wishes.arrive_by:
+        lands = airports.local(route[-1].arrives, route[-1].destination)
+        if lands.replace(tzinfo=None) > wishes.arrive_by:
+            return False
+    if wishes.via and not _stops_at(route, wishes.via):
+        return False
+    if any(place.upper() in ends or _stops_at(route, place) for place in wishes.avoid):
+        return False
     if not wishes.flight:
         return True
-    names = {_plain(name) for hop in route for name in (hop.id, hop.number)}
-    return all(_plain(part) in names for part in wishes.flight.split("+"))
+    known = {_plain(name) for hop in route for name in (hop.id, hop.number)}
+    return all(_plain(part) in known for part in wishes.flight.split("+"))
+
+
+def _stops_at(route: tuple[Hop, ...], place: str) -> bool:
+    return any(_is_in(hop.origin, place) for hop in route[1:])
+
+
+@lru_cache(maxsize=4096)
+def _is_in(airport: str, place: str) -> bool:
+    """`place` is an airport of its city, or the city's name: "Frankfurt" for Frankfurt am Main."""
+    if place.upper() in airports.same_city(airport):
+        return True
+    words = re.split(r"[\s/,-]+", airports.city(airport))
+    beginnings = (" ".join(words[: count + 1]) for count in range(len(words)))
+    return any(names.same_surname(place, name) for name in beginnings)
 
 
 def _plain(name: str) -> str:

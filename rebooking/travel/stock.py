@@ -55,8 +55,9 @@ def rooms_left(hotel: Hotel, nights: Collection[date], holder: UUID | None = Non
     """On the fullest of `nights`."""
     claims = RoomClaim.objects.filter(hotel=hotel, night__in=nights)
     counted = _outstanding(claims, holder, hotel.counted_at or _LONG_AGO)
-    taken = counted.values("night").annotate(total=Sum("rooms")).values_list("total", flat=True)
-    return hotel.rooms - max(taken, default=0)
+    taken = counted.values("night").annotate(total=Sum("rooms"))
+    by_night = dict(taken.values_list("night", "total"))
+    return hotel.rooms - max(int(by_night.get(night, 0)) for night in nights)
 
 
 @statements.query

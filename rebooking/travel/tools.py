@@ -1,8 +1,8 @@
-"""The four tools, on an in-process MCP server."""
+"""The agent's tools, on an in-process MCP server."""
 
 import json
 from collections.abc import Callable
-from datetime import date, time
+from datetime import date, datetime, time
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -23,6 +23,10 @@ from rebooking.travel.trips import Trip
 server: MCPServer[Any] = MCPServer("travel", log_level=None, subscriptions=False)
 tool = server.tool(structured_output=False)
 
+# Text, so that the call has the one spelling that its allowance holds.
+Night = Annotated[str | None, Field(pattern="^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
+Clock = Annotated[time | None, Field(description="Local time of departure, HH:MM")]
+
 
 @tool
 async def lookup_booking(booking_ref: str) -> str:
@@ -35,22 +39,45 @@ async def search_alternatives(
     booking_ref: str,
     order: search.Order = "earliest",
     day: Annotated[date | None, Field(description="Local day of departure, YYYY-MM-DD")] = None,
-    not_before: Annotated[time | None, Field(description="Local time of day, HH:MM")] = None,
+    not_before: Clock = None,
+    not_after: Clock = None,
+    arrive_by: Annotated[datetime | None, Field(description="Local, YYYY-MM-DDTHH:MM")] = None,
+    avoid: Annotated[list[str] | None, Field(description="Cities or airport codes")] = None,
+    via: Annotated[str, Field(description="A city or an airport code")] = "",
     flight: Annotated[str, Field(description="A flight number")] = "",
     direct_only: bool = False,
     same_airports: bool = False,
     any_cabin: Annotated[bool, Field(description="Only if the traveller said so")] = False,
 ) -> str:
     """Flights and hotels that the booking can have. Prices are for the whole party."""
-    not_before = not_before and not_before.replace(tzinfo=None)
-    wishes = search.Wishes(order, day, not_before, direct_only, same_airports, any_cabin, flight)
+    wishes = search.Wishes(
+        order=order,
+        day=day,
+        not_before=not_before and not_before.replace(tzinfo=None),
+        not_after=not_after and not_after.replace(tzinfo=None),
+        arrive_by=arrive_by and arrive_by.replace(tzinfo=None),
+        avoid=tuple(avoid or ()),
+        via=via,
+        flight=flight,
+        direct_only=direct_only,
+        same_airports=same_airports,
+        any_cabin=any_cabin,
+    )
     return await _in_thread(lambda: alternatives(trip_of(booking_ref), wishes))
 
 
 @tool
-async def rebook(booking_ref: str, flight_id: str, context: Context[Any, Any]) -> str:
+async def rebook(
+    booking_ref: str,
+    flight_id: str,
+    context: Context[Any, Any],
+    instead_of: Annotated[
+        str | None, Field(description="The new flight that the traveller asked to change")
+    ] = None,
+) -> str:
     """Move the booking to an offer from search_alternatives."""
-    return await _buy(context, "rebook", booking_ref=booking_ref, flight_id=flight_id)
+    flights = {"flight_id": flight_id, "instead_of": instead_of}
+    return await _buy(context, "rebook", booking_ref=booking_ref, **flights)
 
 
 @tool
@@ -59,11 +86,27 @@ async def add_hotel(
     hotel_id: str,
     context: Context[Any, Any],
     nights: Annotated[int, Field(ge=1, le=stays.MAX_NIGHTS)] = 1,
+    first_night: Night = None,
+    rooms: Annotated[int | None, Field(ge=1, le=stays.MAX_ROOMS)] = None,
 ) -> str:
     """Book a hotel from search_alternatives."""
-    return await _buy(
-        context, "add_hotel", booking_ref=booking_ref, hotel_id=hotel_id, nights=nights
-    )
+    stay = {"hotel_id": hotel_id, "nights": nights, "first_night": first_night, "rooms": rooms}
+    return await _buy(context, "add_hotel", booking_ref=booking_ref, **stay)
+
+
+@tool
+async def cancel_hotel(
+    booking_ref: str, hotel_id: str, context: Context[Any, Any], first_night: Night = None
+) -> str:
+    """Cancel a stay that was booked here: all of it, or from first_night on."""
+    stay = {"hotel_id": hotel_id, "first_night": first_night}
+    return await _buy(context, "cancel_hotel", booking_ref=booking_ref, **stay)
+
+
+@tool
+async def refund_booking(booking_ref: str, context: Context[Any, Any]) -> str:
+    """Give up every flight of the booking for its fare. This ends the trip for good."""
+    return await _buy(context, "refund_booking", booking_ref=booking_ref)
 
 
 async def _buy(context: Context[Any, Any], name: str, **arguments: object) -> str:
@@ -71,7 +114,8 @@ async def _buy(context: Context[Any, Any], name: str, **arguments: object) -> st
         allowance_id = UUID(str((context.request_context.meta or {}).get(META_KEY)))
     except ValueError:
         raise ToolError("This call has no allowance.") from None
-    return await _in_thread(Purchase(allowance_id, name, arguments).make)
+    stated = {key: value for key, value in arguments.items() if value is not None}
+    return await _in_thread(Purchase(allowance_id, name, stated).make)
 
 
 async def _in_thread(work: Callable[[], str]) -> str:

@@ -1,7 +1,7 @@
 """A booking's legs, read as journeys: which one is disrupted, and what of it is left to fly."""
 
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,8 +10,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import statements
+from approvals.quotes import Json
 from rebooking.travel import airports
-from rebooking.travel.models import Booking, Change, Flight, Leg
+from rebooking.travel.models import Booking, Change, Flight, Hotel, Leg
 
 # A longer stay between two flights ends one journey and begins another.
 STOPOVER = timedelta(hours=24)
@@ -56,6 +57,46 @@ class Journey:
         return any(leg.stranded_at for leg in self.legs)
 
 
+@dataclass(frozen=True)
+class Booked:
+    """Nights in a row, of a stay that was bought here."""
+
+    change: Change
+    hotel: Hotel
+    first_night: date
+    nights: int
+
+    @classmethod
+    def of(cls, change: Change) -> "Booked":
+        assert change.hotel
+        assert change.first_night
+        return cls(change, change.hotel, change.first_night, change.nights)
+
+    @property
+    def hotel_id(self) -> str:
+        return self.hotel.id
+
+    @property
+    def rooms(self) -> int:
+        return self.change.rooms
+
+    @property
+    def dates(self) -> list[date]:
+        return nights_from(self.first_night, self.nights)
+
+    @property
+    def arguments(self) -> Json:
+        """What `cancel_hotel` takes for these nights, besides the booking."""
+        return {"hotel_id": self.hotel_id, "first_night": self.first_night.isoformat()}
+
+    def before(self, night: date) -> "Booked":
+        return replace(self, nights=sum(one < night for one in self.dates))
+
+    def since(self, night: date) -> "Booked":
+        left = sum(one >= night for one in self.dates)
+        return replace(self, first_night=max(night, self.first_night), nights=left)
+
+
 @dataclass(frozen=True, eq=False)
 class Trip:
     """A booking as it was read at one moment."""
@@ -66,8 +107,9 @@ class Trip:
 
     @cached_property
     def journeys(self) -> list[Journey]:
+        """A refund ends them all."""
         runs: list[list[Leg]] = []
-        for leg in self.legs:
+        for leg in [] if self.booking.refunded_at else self.legs:
             if runs and _continues(runs[-1][-1], leg):
                 runs[-1].append(leg)
             else:
@@ -84,20 +126,79 @@ class Trip:
         return found[-1] if found else None
 
     @property
+    def changeable(self) -> Journey | None:
+        """The next journey that was rebooked here, while nothing is disrupted."""
+        rebooked = (j for j in self.journeys if j.was_rebooked and j.remaining)
+        return None if self.disrupted else next(rebooked, None)
+
+    @property
     def to_rebook(self) -> Journey | None:
-        """The first disrupted journey, or else the next one."""
-        return self.disrupted or next((j for j in self.journeys if j.remaining), None)
+        """The first disrupted journey, or else the next that was rebooked, or else the next."""
+        ahead = (journey for journey in self.journeys if journey.remaining)
+        return self.disrupted or self.changeable or next(ahead, None)
+
+    @property
+    def to_fly(self) -> list[Leg]:
+        return [leg for journey in self.journeys for leg in journey.remaining]
 
     @property
     def status(self) -> str:
+        if self.booking.refunded_at:
+            return "refunded"
         if self.disrupted:
             return self.disrupted.disruption
         return "rebooked" if any(leg.stranded_at for leg in self.legs) else "confirmed"
 
     @cached_property
-    def stays(self) -> list[Change]:
-        """The hotels that were booked here."""
-        return _stays(self.booking.ref)
+    def changes(self) -> list[Change]:
+        return _changes(self.booking.ref)
+
+    @cached_property
+    def stays(self) -> list[Booked]:
+        """The hotels that were booked here, less what was cancelled or could not be reserved."""
+        return [stay for stay in self._ordered_stays if not stay.change.has_failed]
+
+    @cached_property
+    def _ordered_stays(self) -> list[Booked]:
+        found: list[Booked] = []
+        for change in self.changes:
+            if change.kind == Change.Kind.HOTEL:
+                found.append(Booked.of(change))
+            elif change.kind == Change.Kind.HOTEL_CANCELLED:
+                gone = Booked.of(change)
+                at = max(
+                    at
+                    for at, stay in enumerate(found)
+                    if stay.hotel == gone.hotel and gone.first_night in stay.dates
+                )
+                found[at] = found[at].before(gone.first_night)
+        return [stay for stay in found if stay.nights]
+
+    @cached_property
+    def failures(self) -> list[Change]:
+        """The changes that ticketing could not make, and that the traveller still depends on."""
+        return [one for one in self.changes if one.has_failed and self.depends_on(one)]
+
+    @property
+    def is_unticketed(self) -> bool:
+        """Ticketing could not issue its new flight, or pay its refund."""
+        return any(not change.hotel_id for change in self.failures)
+
+    def depends_on(self, change: Change) -> bool:
+        """False once it is in the past, or something else has taken its place."""
+        if change.kind == Change.Kind.REFUND:
+            return True
+        if change.kind == Change.Kind.REBOOKING:
+            later = (one for one in self.changes if one.pk > change.pk)
+            replaced = {pk for one in later for pk in one.old_flight_ids}
+            ahead = {leg.flight_id for leg in self.to_fly}
+            return bool(ahead.intersection(change.new_flight_ids) - replaced)
+        stay = Booked.of(change)
+        wanted = {n for n in stay.dates if n >= airports.night_of(self.now, stay.hotel.airport)}
+        if change.kind == Change.Kind.HOTEL:
+            wanted &= {n for one in self._ordered_stays if one.change == change for n in one.dates}
+            wanted -= {n for one in self.stays if one.change != change for n in one.dates}
+        return bool(wanted)
 
 
 def load(ref: str, *, lock: bool = False) -> Trip:
@@ -119,8 +220,12 @@ def _legs(ref: str) -> QuerySet[Leg]:
 
 
 @statements.query
-def _stays(ref: str) -> QuerySet[Change]:
-    return Change.objects.filter(booking=ref, nights__gt=0).select_related("hotel")
+def _changes(ref: str) -> QuerySet[Change]:
+    return Change.objects.filter(booking=ref).select_related("hotel")
+
+
+def nights_from(first: date, count: int) -> list[date]:
+    return [first + timedelta(days=day) for day in range(count)]
 
 
 def is_cancelled(flight: Flight) -> bool:

@@ -6,8 +6,9 @@ from typing import Any
 
 from approvals.quotes import Json
 from rebooking.travel import airports
-from rebooking.travel.models import Flight
+from rebooking.travel.models import Change, Flight
 from rebooking.travel.timetable import Hop
+from rebooking.travel.trips import Booked, Trip
 
 
 def leg(flight: Flight | Hop) -> Json:
@@ -51,6 +52,26 @@ def journey(legs: Sequence[Mapping[str, Any]]) -> str:
 
 def stay(name: str, first_night: date, nights: int, rooms: int) -> str:
     return f"{count(rooms, 'room')} at {name} for {count(nights, 'night')} from {day(first_night)}"
+
+
+def booked(nights: Booked) -> str:
+    return stay(nights.hotel.name, nights.first_night, nights.nights, nights.rooms)
+
+
+def failures(trip: Trip) -> list[str]:
+    """For the traveller: a sentence for each change that ticketing could not make."""
+    return [_failure(change) for change in trip.failures]
+
+
+def _failure(change: Change) -> str:
+    if change.kind == Change.Kind.REBOOKING:
+        return "We could not issue the ticket for your new flight, so you cannot travel on it yet."
+    if change.kind == Change.Kind.REFUND:
+        return "We could not pay your refund yet."
+    rooms = booked(Booked.of(change))
+    if change.kind == Change.Kind.HOTEL:
+        return f"We could not reserve {rooms}, so the hotel is not expecting you."
+    return f"We could not cancel {rooms} with the hotel yet."
 
 
 def count(number: int, noun: str) -> str:

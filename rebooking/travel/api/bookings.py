@@ -14,7 +14,7 @@ router = Router(tags=["bookings"], by_alias=True)
 
 
 class Charge(Out):
-    amount: Number
+    amount: Number | None
     currency: str
     approval_id: UUID
 
@@ -39,7 +39,7 @@ def get_booking(request: Request, bookingRef: Text) -> BookingOut:
         status=trip.status,
         passengers=trip.booking.passengers,
         flight_ids=[leg.flight_id for leg in trip.legs],
-        hotel_ids=[change.hotel_id for change in changes if change.hotel_id],
+        hotel_ids=[stay.hotel_id for stay in trip.stays if stay.change in changes],
         charges=[Charge.model_validate(change, from_attributes=True) for change in changes],
     )
 

@@ -17,7 +17,7 @@ router = Router(tags=["changes"], by_alias=True)
 class ChangeOut(Out):
     cursor: str
     at: datetime
-    kind: Literal["rebooking", "hotel"]
+    kind: Literal["rebooking", "hotel", "refund", "hotel_cancelled"]
     booking_ref: str
     passengers: int
     old_flight_ids: list[str]
@@ -26,14 +26,14 @@ class ChangeOut(Out):
     first_night: date | None
     nights: int | None
     rooms: int | None
-    amount: Number
+    amount: Number | None
     currency: str
     approval_id: UUID
 
 
 @router.get("/changes", response=list[ChangeOut])
 def list_changes(request: Request, response: HttpResponse, since: str = "") -> list[ChangeOut]:
-    """Rebookings and hotel stays to ticket. Pass the last `cursor` that you handled as `since`."""
+    """What ticketing must act on. Pass the last `cursor` that you handled as `since`."""
     request.auth.require(Role.CLIENT, *STAFF)
     lines = changes.since(since, request.auth)
     page = [ChangeOut(**line._asdict()) for line in islice(lines, changes.PAGE)]

@@ -50,11 +50,14 @@ class Records:
         if not (trip := self.trips.get(approval.subject)):
             return None
         if approval.tool == "rebook":
-            offer_id = approval.arguments["flight_id"]
-            return pricing.rebooking_on(trip, offer_id, list(self._flights_for(approval)))
-        if not (hotel := self.hotels.get(approval.arguments["hotel_id"])):
+            given, flights = approval.arguments, list(self._flights_for(approval))
+            return pricing.rebooking_on(
+                trip, given["flight_id"], flights, given.get("instead_of", "")
+            )
+        hotel = approval.tool == "add_hotel" and self.hotels.get(approval.arguments["hotel_id"])
+        if not hotel:
             return pricing.quote_for(trip, approval.tool, approval.arguments, approval.pk)
-        stay = stays.plan(trip, hotel, approval.arguments["nights"])
+        stay = stays.plan(trip, hotel, pricing.stay_wishes(approval.arguments))
         taken, own = self.rooms_taken
         fullest = max(taken[hotel.pk, n] - own[approval.pk, hotel.pk, n] for n in stay.nights)
         stays.check_rooms(stay, hotel.rooms - fullest)
@@ -72,14 +75,12 @@ class Records:
         legs, bought, now = defaultdict(list), defaultdict(list), timezone.now()
         for leg in Leg.objects.filter(booking__in=self.refs).select_related("flight"):
             legs[leg.booking_id].append(leg)
-        wanting_rooms = {one.subject for one in self.stays}
-        changes = Change.objects.filter(booking__in=wanting_rooms, nights__gt=0)
-        for change in changes.select_related("hotel"):
+        for change in Change.objects.filter(booking__in=self.refs).select_related("hotel"):
             bought[change.booking_id].append(change)
         bookings = Booking.objects.filter(pk__in=self.refs)
         trips = {booking.ref: Trip(booking, legs[booking.ref], now) for booking in bookings}
-        for ref in wanting_rooms & trips.keys():
-            vars(trips[ref])["stays"] = bought[ref]  # Fills the cached property.
+        for ref, trip in trips.items():
+            vars(trip)["changes"] = bought[ref]  # Fills the cached property.
         return trips
 
     @cached_property

@@ -103,17 +103,16 @@ def instead_of(approval: Approval, trip: Trip) -> list[Option]:
     if approval.tool == "rebook":
         found = flights_for(trip, search.Wishes(order="cheapest"), size=5)
         quotes = [option.quote for option in found]
+    elif approval.tool == "add_hotel":
+        quotes = _same_stay_elsewhere(trip, pricing.stay_wishes(approval.arguments))
     else:
-        quotes = _same_stay_elsewhere(trip, approval.arguments["nights"])
+        quotes = []
     others = [quote for quote in quotes if quote.offer_id != approval.offer_id]
     return [_against(approval, quote) for quote in others]
 
 
-def _same_stay_elsewhere(trip: Trip, nights: int) -> list[Quote]:
-    def lengthened(stay: stays.Stay) -> stays.Stay:
-        return stays.Stay(stay.hotel, stays.nights_from(stay.nights[0], nights), stay.rooms)
-
-    return [pricing.stay_quote(trip, lengthened(stay)) for stay in stays.available(trip, each=3)]
+def _same_stay_elsewhere(trip: Trip, wishes: stays.Wishes) -> list[Quote]:
+    return [pricing.stay_quote(trip, stay) for stay in stays.available(trip, 3, wishes)]
 
 
 def _against(approval: Approval, quote: Quote) -> Option:

@@ -7,6 +7,11 @@ from django.utils import timezone
 from approvals.money import DIGITS, PLACES
 from rebooking.travel.models.inventory import Flight, Hotel
 
+# A reference without its hyphens. The literals are in the SQL, or SQLite would not use the index.
+BARE_REF = models.Func(
+    models.F("ref"), template="REPLACE(%(expressions)s, '-', '')", output_field=models.CharField()
+)
+
 
 class Booking(models.Model):
     """When its reference passes to another booking, it is retired under a key such as
@@ -19,6 +24,15 @@ class Booking(models.Model):
     email = models.EmailField(blank=True)
     passengers = models.PositiveSmallIntegerField()
     cabin = models.CharField(max_length=20, blank=True, help_text="If not that of its flights.")
+    fare = models.DecimalField(
+        max_digits=DIGITS, decimal_places=PLACES, null=True, help_text="For the whole booking."
+    )
+    currency = models.CharField(max_length=3, blank=True, db_default="", default="")
+    priority = models.IntegerField(default=0, db_default=0, help_text="Higher is served first.")
+    needs = models.CharField(
+        max_length=500, blank=True, db_default="", default="", help_text="Only staff read it."
+    )
+    refunded_at = models.DateTimeField(null=True)
     unseated = models.PositiveSmallIntegerField(
         default=0, db_default=0, help_text="More passengers, who joined after it was rebooked here."
     )
@@ -30,7 +44,8 @@ class Booking(models.Model):
         indexes = [
             models.Index(
                 fields=["former_ref"], condition=Q(retired_at__isnull=False), name="retired"
-            )
+            ),
+            models.Index(BARE_REF, name="bare_ref"),
         ]
 
     def __str__(self) -> str:
@@ -50,11 +65,27 @@ class Booking(models.Model):
 
 
 class Change(models.Model):
-    """A rebooking or a hotel stay bought here, and its charge to the operator."""
+    """What was done to a booking here, and its charge to the operator."""
 
+    class Kind(models.TextChoices):
+        REBOOKING = "rebooking"
+        HOTEL = "hotel"
+        REFUND = "refund"
+        HOTEL_CANCELLED = "hotel_cancelled"
+
+    class Ticketing(models.TextChoices):
+        TICKETED = "ticketed"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.REBOOKING)
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="changes")
     approval_id = models.UUIDField(unique=True)
-    amount = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES)
+    amount = models.DecimalField(
+        max_digits=DIGITS,
+        decimal_places=PLACES,
+        null=True,
+        help_text="Empty for the refund of a booking whose fare we were not given.",
+    )
     currency = models.CharField(max_length=3)
     passengers = models.PositiveSmallIntegerField()
     at = models.DateTimeField(default=timezone.now)
@@ -70,11 +101,21 @@ class Change(models.Model):
     nights = models.PositiveSmallIntegerField(default=0)
     rooms = models.PositiveSmallIntegerField(default=0)
 
+    # The operator's latest report on it.
+    ticketing = models.CharField(
+        max_length=10, choices=Ticketing, blank=True, db_default="", default=""
+    )
+    reference = models.CharField(max_length=200, blank=True, db_default="", default="")
+
     class Meta:
         ordering = ["pk"]
 
     def __str__(self) -> str:
         return f"change {self.pk} to {self.booking_id}"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.ticketing == self.Ticketing.FAILED
 
 
 class Leg(models.Model):

@@ -57,6 +57,8 @@ class Hotel(models.Model):
     id = models.CharField(primary_key=True, max_length=64)
     name = models.CharField(max_length=200)
     airport = models.CharField(max_length=3, db_index=True)
+    address = models.CharField(max_length=300, blank=True, db_default="", default="")
+    phone = models.CharField(max_length=50, blank=True, db_default="", default="")
     rooms = models.PositiveIntegerField(help_text="A night, before what was sold or held here.")
     counted_at = models.DateTimeField(
         null=True, blank=True, help_text="Rooms already allows for sales up to this time."
@@ -81,12 +83,12 @@ class SeatClaim(models.Model):
 
 
 class RoomClaim(models.Model):
-    """One night's rooms, held for a request or sold."""
+    """One night's rooms, held for a request, sold, or (when negative) given back."""
 
     hotel = models.ForeignKey(Hotel, models.PROTECT, related_name="claims")
     approval_id = models.UUIDField(db_index=True)
     night = models.DateField()
-    rooms = models.PositiveSmallIntegerField()
+    rooms = models.SmallIntegerField()
     sold_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
