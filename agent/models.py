@@ -43,6 +43,9 @@ class Conversation(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
     asks_consent = models.BooleanField(default=False, help_text="No client vouches for consent.")
+    wishes = models.JSONField(
+        default=dict, db_default={}, help_text="What its user is choosing by, in the agent's terms."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -57,6 +60,9 @@ class Run(models.Model):
     state = models.CharField(max_length=20, choices=State, default=State.RUNNING)
     reply = models.TextField(blank=True)
     error = models.TextField(blank=True)
+    topics = models.JSONField(
+        default=list, db_default=[], help_text="What its last message was about, likeliest first."
+    )
     trace = models.JSONField(default=dict, help_text="W3C context of the request that began it.")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
@@ -106,6 +112,14 @@ class Message(models.Model):
     key = models.CharField(max_length=64, blank=True, help_text="Hash of an idempotency key.")
     from_menu = models.BooleanField(
         default=False, help_text="The model picked its calls from a list, on a second try."
+    )
+    is_aside = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Said or answered while a request waited. No model reads it.",
+    )
+    notes = models.JSONField(
+        default=dict, db_default={}, help_text="What the agent's rules keep of this turn."
     )
 
     class Meta:

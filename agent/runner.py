@@ -25,7 +25,7 @@ from agent.leases import LeaseLost
 from agent.llm.concurrency import Slot
 from agent.llm.model import Model
 from agent.llm.prompts import ASK_FOR_PERSON, Completion, Prompt, Tool
-from agent.models import Run, Speaker, State, Status
+from agent.models import Conversation, Run, Speaker, State, Status
 from agent.signals import person_asked
 from agent.spec import Ending
 from agent.workspace import Workspace
@@ -112,7 +112,14 @@ def _take_turn(work: Workspace, model: Model, tools: list[Tool]) -> None:
         _finish(work)  # A model that needed the menu would only think of more to buy.
     elif completion := _ask(work, model, tools):
         calls = completion.calls[:CALLS]
-        work.transcript.add(Speaker.MODEL, completion.text, calls, from_menu=completion.from_menu)
+        work.transcript.add(
+            Speaker.MODEL,
+            completion.text,
+            calls,
+            from_menu=completion.from_menu,
+            notes=completion.notes,
+        )
+        _keep_reading(work, completion)
         if not calls:
             # Once a call has reached the gate, only the records may speak of it.
             asked = work.approvals.values()
@@ -137,8 +144,21 @@ def _ask(work: Workspace, model: Model, tools: list[Tool]) -> Completion | None:
                 return None
             if work.run.waits_for_model:
                 model_queue.leave(work)
-        return model.ask(_prompt(work, tools), records_can_answer=bool(work.approvals))
+        prompt = _prompt(work, tools)
+        completion = model.ask(prompt, records_can_answer=bool(work.approvals))
+        return work.spec.vet(prompt, completion) if model.is_model else completion
     return None
+
+
+def _keep_reading(work: Workspace, completion: Completion) -> None:
+    """Most turns change neither, and so cost no statement."""
+    run, conversation = work.run, work.conversation
+    if completion.topics is not None and completion.topics != run.topics:
+        Run.objects.filter(pk=run.pk).update(topics=completion.topics)
+        run.topics = completion.topics
+    if completion.wishes is not None and completion.wishes != conversation.wishes:
+        Conversation.objects.filter(pk=conversation.pk).update(wishes=completion.wishes)
+        conversation.wishes = completion.wishes
 
 
 def _finish(
@@ -157,13 +177,14 @@ def _finish(
         words,
         failed=bool(error),
         by_rules=by_rules,
+        notes=transcript.notes,
         asks_person=any(call.tool == ASK_FOR_PERSON.name for call in transcript.calls),
         unavailable=[(call.tool, call.ruled_out) for call in transcript.calls if call.ruled_out],
         cut_short=cut_short,
     )
     with telemetry.under(work.span):
         if transcript.own[-1].message.speaker != Speaker.REPLY:
-            transcript.add(Speaker.REPLY, work.spec.receipt(ending))
+            transcript.add(Speaker.REPLY, work.spec.receipt(ending), notes=ending.notes)
         with work.transaction():
             transcript.save()
             if error:
@@ -226,6 +247,8 @@ def _prompt(work: Workspace, tools: list[Tool]) -> Prompt:
         turns=work.transcript.turns(),
         subject=work.conversation.subject,
         conversation_id=str(work.conversation.pk),
+        asks_consent=work.conversation.asks_consent,
+        wishes=work.conversation.wishes,
     )
 
 

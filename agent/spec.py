@@ -1,10 +1,10 @@
 """What an application tells the runner about its agent."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
-from agent.llm.prompts import Completion, Prompt, Proposal
+from agent.llm.prompts import Completion, Prompt, Proposal, Tool
 from agent.mcp.servers import ToolServer
 from approvals import policy
 from approvals.models import Approval, Kind
@@ -69,6 +69,8 @@ class Ending:
     failed: bool
     by_rules: bool = False
     """The words are the planner's, which writes them from records."""
+    notes: Json = field(default_factory=dict)
+    """Those of the run's last completion."""
     asks_person: bool = False
     unavailable: Sequence[tuple[str, str]] = ()
     """The tool and the reason, for each call that records ruled out before it got an approval."""
@@ -111,6 +113,15 @@ class AgentSpec:
 
     is_served: Callable[[Prompt], bool] = lambda prompt: False
     """Whether the calls so far are all that was asked for, so the model is not asked again."""
+
+    topics: Callable[[str], Sequence[str]] = lambda text: ()
+    """What a message is about, likeliest first."""
+
+    vet: Callable[[Prompt, Completion], Completion] = lambda prompt, completion: completion
+    """What is done with a model's answer: the answer itself, or the rules' correction of it."""
+
+    forms: Sequence[Tool] = ()
+    """Tools that only tell `vet` something. It must take their calls out."""
 
     @property
     def uses_allowances(self) -> bool:

@@ -30,7 +30,8 @@ def tools_for(work: Workspace) -> list[Tool]:
     if current_agent(work) == "triage":
         return [handoff_tool(work.spec), ASK_FOR_PERSON]
     asks = [checkpoints.TOOLS[kind] for kind in work.spec.checkpoints]
-    return [*(connected.tool for connected in work.tools.values()), *asks, ASK_FOR_PERSON]
+    served = [connected.tool for connected in work.tools.values()]
+    return [*served, *asks, *work.spec.forms, ASK_FOR_PERSON]
 
 
 def briefing(work: Workspace) -> list[Lookup]:

@@ -13,6 +13,7 @@ from agent import yes_no
 from agent.llm.prompts import Exchange, Proposal, ResultStatus, Turn
 from agent.models import Message, Run, Speaker, Status, ToolCall
 from approvals import statements
+from approvals.quotes import Json
 from approvals.validation import json_object, storable
 
 MESSAGES = 200
@@ -59,6 +60,12 @@ class Transcript:
         return next((entry for entry in reversed(self.own) if entry.calls), None)
 
     @property
+    def notes(self) -> Json:
+        """Those of this run's latest completion."""
+        turns = [entry.message for entry in self.own if entry.message.speaker == Speaker.MODEL]
+        return turns[-1].notes if turns else {}
+
+    @property
     def travellers_words(self) -> list[Message]:
         return [e.message for e in self.entries if e.message.speaker == Speaker.TRAVELLER]
 
@@ -85,6 +92,7 @@ class Transcript:
         calls: Sequence[Proposal] = (),
         *,
         from_menu: bool = False,
+        notes: Json | None = None,
     ) -> Entry:
         message = Message(
             conversation_id=self.run.conversation_id,
@@ -93,6 +101,7 @@ class Transcript:
             text=storable(text),
             follows=self.travellers_words[-1].pk,
             from_menu=from_menu,
+            notes=notes or {},
         )
         entry = Entry(message)
         for position, call in enumerate(calls):
@@ -129,7 +138,8 @@ class Transcript:
             if message.speaker == Speaker.TRAVELLER:
                 turns.append(Turn("user", message.text))
             elif entry.calls or message.speaker != Speaker.MODEL:
-                turns.append(Turn("assistant", message.text, list(map(_exchange, entry.calls))))
+                calls = list(map(_exchange, entry.calls))
+                turns.append(Turn("assistant", message.text, calls, message.notes))
         return turns
 
 

@@ -40,6 +40,7 @@ def run_shown(run: Run, reader: Actor) -> RunOut:
         outcome=permits[-1].outcome if permits else None,
         reply=None if hidden else run.reply or None,
         error=run.error or None,
+        topics=run.topics,
         tool_calls=[
             CallOut(tool=tool, arguments=given, at=at)
             for pk, tool, given, at in _calls(run.pk)

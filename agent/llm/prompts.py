@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -92,6 +92,8 @@ class Turn:
     role: Literal["user", "assistant"]
     text: str
     calls: Sequence[Exchange] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Those of the completion behind it. No model reads them."""
 
     @property
     def size(self) -> int:
@@ -112,6 +114,10 @@ class Prompt:
     conversation_id: str
     schema: dict[str, Any] | None = None
     """If given, the answer must be JSON of this shape, and no tools are offered."""
+    asks_consent: bool = False
+    """Each purchase will be put to the user first, so nobody need ask them in words."""
+    wishes: dict[str, Any] = field(default_factory=dict)
+    """The conversation's."""
 
     @property
     def size(self) -> int:
@@ -130,3 +136,9 @@ class Completion:
     output_tokens: int | None = None
     from_menu: bool = False
     """The model's own answer was unusable, and it picked this from a list."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """What the agent's rules keep of this turn, for its reply and for the next message."""
+    topics: list[str] | None = None
+    """The run's from now on, if given."""
+    wishes: dict[str, Any] | None = None
+    """The conversation's from now on, if given."""

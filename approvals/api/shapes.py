@@ -67,6 +67,7 @@ class RunOut(Accepted):
     outcome: str | None
     reply: str | None
     error: str | None
+    topics: list[str]
     tool_calls: list[CallOut]
     approvals: list[ApprovalOut]
     pending_approval: ApprovalOut | None
