@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class StormConfig(AppConfig):
+    name = "rebooking.storm"
+    default_auto_field = "django.db.models.BigAutoField"

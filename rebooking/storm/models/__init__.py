@@ -1,0 +1,3 @@
+from rebooking.storm.models.plans import Line, Plan, Waiting
+
+__all__ = ["Line", "Plan", "Waiting"]

@@ -1,0 +1,7 @@
+from django.dispatch import Signal
+
+lines_settled = Signal()
+"""Sent with `lines`, inside the transaction that offered, booked or set them aside.
+
+A plan's left-out lines are sent too, once it is approved.
+"""
