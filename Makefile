@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Checks load the settings, which must not touch the real data folder.
 SCRATCH := DATA_DIR=.venv/scratch
 
-.PHONY: setup demo test test-ollama faults installs chaos bench check format lock
+.PHONY: setup demo test test-ollama test-llama faults installs chaos bench check format lock
 
 setup: .venv/installed
 
@@ -43,6 +43,9 @@ SMOL_FILES := config.json generation_config.json model.safetensors special_token
 
 test-ollama: setup .tools/smollm2/downloaded
 	$(BIN)/pytest tests/ollama/real_model.py $(ARGS)
+
+test-llama: setup
+	$(BIN)/pytest tests/llama/real_model.py $(ARGS)
 
 faults: setup
 	.ci/with-postgres $(BIN)/pytest --capture=no tests/scale/faults.py $(ARGS)
