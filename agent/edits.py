@@ -36,8 +36,4 @@ def edit(
     except Forbidden as refusal:
         raise Invalid(str(refusal)) from None
     quote = agent.quoted(approval.tool, exact, approval.pk, approval.subject)
-    if quote.amount is None and approval.amount is not None:
-        raise Invalid(
-            "The records have no price for those arguments, so the request stays as it is."
-        )
     return decisions.edit(approval_id, exact, quote, actor=actor, note=note, seen=seen)

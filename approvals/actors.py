@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
+from django.contrib.auth.models import User
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 
@@ -104,6 +106,19 @@ class Actor:
             raise Forbidden(f"This request is in the {approval.queue} queue, which is not yours.")
         if self.user_id == approval.requested_by_id:
             raise Forbidden("You asked for this run, so someone else must decide it.")
+        if approval.on_behalf_of and approval.on_behalf_of.casefold() in self.names:
+            raise Forbidden("The agent asked this on your behalf, so someone else must decide it.")
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those by which a request may say that it is on their behalf."""
+        users = User.objects.filter(pk=self.user_id or 0).values_list("username", "email")
+        return {name.casefold() for user in users for name in user if name}
+
+    def own_requests(self) -> Q:
+        """Those that they asked for, or that were asked on their behalf."""
+        named = (Q(on_behalf_of__iexact=name) for name in self.names)
+        return Q(Q(requested_by=self.user_id), *named, _connector=Q.OR)
 
     @property
     def ceilings_shown(self) -> str:

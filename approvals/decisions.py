@@ -9,7 +9,7 @@ from django.db import transaction
 
 from approvals import audit, expiry, gate, lifecycle, policy, revisions
 from approvals.actors import DECIDERS, Actor
-from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Invalid
+from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Forbidden, Invalid
 from approvals.models import Approval, Budget, Kind, Outcome
 from approvals.models.gate import Closed
 from approvals.quotes import Json, Quote
@@ -36,6 +36,8 @@ def approve(
     `seen`, here and below, is what their page showed, for the audit log.
     """
     with _under_review(approval_id, actor, note) as approval:
+        if denial := approval.denial:
+            raise Forbidden(denial)
         actor.check_within_ceiling(approval)
         if approval.kind == Kind.QUESTION and not note.strip():
             raise Invalid("A question needs an answer: write it as the note.")
@@ -78,8 +80,14 @@ def edit(
             raise Invalid(f"An edit must stay with {approval.subject}.")
         if arguments == approval.arguments:
             raise Invalid("These are the arguments that the request already has.")
-        lifecycle.close(approval, Outcome.MODIFIED, actor, note, seen)
-        return revisions.revise(approval, arguments, quote, "edited", actor)
+        edited = revisions.proposed(approval, arguments, quote, "edited")
+        if not (denial := gate.deny(edited, actor, "edit.denied")):
+            if edited.amount is None and approval.amount is not None:
+                raise Invalid("Those arguments have no price, so the request stays as it is.")
+            lifecycle.close(approval, Outcome.MODIFIED, actor, note, seen)
+            gate.route(edited, actor)
+            return edited
+    raise Invalid(f"{denial} The request stays as it is.")  # Once its audit entry has committed.
 
 
 def extend(

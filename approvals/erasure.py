@@ -55,7 +55,7 @@ def erase_words(agent: str, subjects: Collection[str], locked: list[Budget]) -> 
     """What people, models and tools wrote. A call that our records priced stays."""
     AuditDetail.objects.filter(entry__in=audit.about(subjects, agent)).delete()
     approvals = Approval.objects.filter(budget__in=locked)
-    approvals.update(note="", evidence={}, result="")
+    approvals.update(note="", evidence={}, result="", on_behalf_of="")
     approvals.filter(amount=None).update(**NO_CALL)
 
 

@@ -16,15 +16,17 @@ from approvals import (
     history,
     lifecycle,
     policy,
+    policy_history,
     signals,
     spending,
     statements,
     telemetry,
+    totals,
     verdicts,
 )
 from approvals.actors import Actor
 from approvals.errors import Unavailable
-from approvals.models import Approval, Budget, Control, Kind, Outcome, Use
+from approvals.models import AgentTotal, Approval, Budget, Control, Kind, Outcome, Use
 from approvals.models.gate import Closed
 from approvals.money import money
 from approvals.quotes import Json, Quote
@@ -54,6 +56,8 @@ class Call:
     asks_consent: bool = False
     """The person served must agree to whatever they did not choose themselves."""
     consented: bool = False
+    on_behalf_of: str = ""
+    """The person whom the agent acts for, who cannot decide it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,11 @@ class Refused:
 def request(call: Call, quote: Quote) -> Approval | Refused:
     """Allow the call, park it, or refuse it. Raises `Unavailable` if its offer cannot be held."""
     budget = lifecycle.lock_for_call(call.agent, quote.subject)
-    actor = Actor.agent(call.agent)
+    actor, rules = Actor.agent(call.agent), policy.of(call.agent)
+    quote = rules.tool(call.tool).priced(call.arguments, quote)
+    approval = new(call, budget, quote)
+    if reason := deny(approval, actor):
+        return Refused(reason)
     if reason := _repetition(call, quote, budget):
         data = {"tool": call.tool, "arguments": call.arguments, "reason": reason}
         audit.record(
@@ -80,12 +88,23 @@ def request(call: Call, quote: Quote) -> Approval | Refused:
         )
         return Refused(reason)
 
-    approval = _new(call, budget, quote)
     route(approval, actor)
     return approval
 
 
-def _new(call: Call, budget: Budget, quote: Quote) -> Approval:
+def deny(call: Approval, actor: Actor, action: str = "call.denied") -> str:
+    """If the policy denies this unsaved request, audit that, and return why."""
+    rules = policy.of(call.agent)
+    if reason := rules.denial(call.tool, call.arguments, call.facts):
+        policy_history.ensure_recorded(call.agent, rules)
+        call.outcome, call.rule, call.reason = verdicts.DENIED, verdicts.DENIED, reason
+        call.policy_version = rules.version
+        audit.record(action, actor, call, is_stored=False)
+    return reason
+
+
+def new(call: Call, budget: Budget, quote: Quote) -> Approval:
+    """Unsaved, and with no verdict."""
     return Approval(
         budget=budget,
         agent=call.agent,
@@ -94,6 +113,7 @@ def _new(call: Call, budget: Budget, quote: Quote) -> Approval:
         call_id=call.id,
         run_id=call.run_id,
         requested_by_id=call.requested_by_id,
+        on_behalf_of=call.on_behalf_of,
         asks_consent=call.asks_consent,
         consented=call.consented,
         origin_trace=telemetry.carry(),
@@ -111,12 +131,11 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
         return Refused(f"A reviewer has already been given this {kind} in this run.")
     if sum(old.outcome == Outcome.REJECTED for old in asked) > rules.max_revisions:
         return Refused(f"A reviewer has sent back too many {kind}s in this run.")
-    approval = _new(
-        call, budget, Quote(subject=subject, amount=None, currency=rules.limit.currency)
-    )
+    approval = new(call, budget, Quote(subject=subject, amount=None, currency=rules.limit.currency))
     approval.kind, approval.rule, approval.reason = kind, kind, ASKED[kind]
     approval.limit, approval.queue = rules.limit.amount, rules.queue
-    approval.waiting_since = now
+    policy_history.ensure_recorded(call.agent, rules)
+    approval.policy_version, approval.waiting_since = rules.version, now
     approval.expires_at = now + timedelta(seconds=rules.deadline_seconds)
     approval.requested_trace = telemetry.requested(approval)
     history.add(approval)
@@ -126,13 +145,17 @@ def consult(call: Call, kind: Kind, subject: str) -> Approval | Refused:
 
 def route(approval: Approval, actor: Actor) -> None:
     """Give the verdict, and send the approval on: for consent, for review, or to be used."""
+    rules = policy.of(approval.agent)
+    policy_history.ensure_recorded(approval.agent, rules)
+    spends = approval.amount if rules.tool(approval.tool).effect == "spend" else None
+    may_count = rules.total and spends and approval.rule not in REVISED
+    total = totals.lock(approval.agent, rules) if may_count else None
     now = timezone.now()
     if approval.latest and approval.latest <= now:
         raise Unavailable(Closed.TOO_LATE.label)
     needs_consent = approval.asks_consent and not approval.consented
-    is_spending = policy.of(approval.agent).tool(approval.tool).effect == "spend"
-    spends = approval.amount if is_spending else None
-    verdict = _verdict(approval, None if needs_consent else spends)
+    verdict = _verdict(approval, None if needs_consent else spends, total)
+    approval.policy_version = rules.version
     for name in ("rule", "reason", "limit", "queue", "needs_two"):
         setattr(approval, name, getattr(verdict, name))
 
@@ -141,6 +164,8 @@ def route(approval: Approval, actor: Actor) -> None:
         approval.outcome, approval.decided_at, approval.expires_at = Outcome.AUTO, now, None
         if spends:
             spending.count(approval, spends)
+        if total:
+            totals.add(total, approval)
         telemetry.allowed(approval)
         action = "approval.allowed"
     else:
@@ -159,12 +184,15 @@ def route(approval: Approval, actor: Actor) -> None:
     lifecycle.announce(approval, action, actor)
 
 
-def _verdict(approval: Approval, spends_now: Decimal | None) -> Verdict:
+def _verdict(approval: Approval, spends_now: Decimal | None, total: AgentTotal | None) -> Verdict:
     """If it allows the call, `spends_now` has been reserved from the supervisor's cap."""
-    budget = approval.budget
+    budget, rules = approval.budget, policy.of(approval.agent)
     spent = spending.spent(budget, is_locked=True)
-    standing = Standing(budget.agent, spent, budget.frozen, controls.in_force())
-    verdict = verdicts.assess(policy.of(approval.agent), approval.tool, approval.quote, standing)
+    in_all = total.spent if total else Decimal(0)
+    standing = Standing(budget.agent, spent, budget.frozen, controls.in_force(), in_all)
+    verdict = verdicts.assess(rules, approval.tool, approval.arguments, approval.quote, standing)
+    if verdict.is_denied:  # The policy changed while it waited for consent.
+        raise Unavailable(verdict.reason)
     if history.is_in_doubt(budget, approval.tool):
         verdict = verdict.stopped("in_doubt", IN_DOUBT)
     if approval.rule in REVISED:
@@ -174,11 +202,23 @@ def _verdict(approval: Approval, spends_now: Decimal | None) -> Verdict:
     return verdict
 
 
-def preview(agent: str, subject: str, calls: Iterable[tuple[str, Quote]]) -> list[Verdict]:
-    """The verdict that each (tool, quote) would get now. It reserves and promises nothing."""
+def preview(
+    agent: str, subject: str, calls: Iterable[tuple[str, Quote] | tuple[str, Quote, Json]]
+) -> list[Verdict]:
+    """The verdict that each (tool, quote, arguments) would get now. It reserves nothing.
+
+    Without its arguments, a call crosses every threshold that reads one.
+    """
     budget = next(iter(_budget(agent, subject)), None) or Budget(agent=agent)
-    standing = Standing(agent, spending.spent(budget), budget.frozen, controls.in_force())
-    return [verdicts.assess(policy.of(agent), tool, quote, standing) for tool, quote in calls]
+    rules, spent = policy.of(agent), spending.spent(budget)
+    in_all = totals.spent(agent, rules)
+    standing = Standing(agent, spent, budget.frozen, controls.in_force(), in_all)
+
+    def verdict(tool: str, quote: Quote, arguments: Json | None = None) -> Verdict:
+        given = arguments or {}
+        return verdicts.assess(rules, tool, given, rules.tool(tool).priced(given, quote), standing)
+
+    return [verdict(*call) for call in calls]
 
 
 @statements.query
@@ -189,6 +229,8 @@ def _budget(agent: str, subject: str) -> QuerySet[Budget]:
 def _repetition(call: Call, quote: Quote, budget: Budget) -> str:
     if any(old.use == Use.DONE for old in history.replacing(budget, quote.replaces)):
         return "This has already been arranged, and will not be bought twice."
+    if call.consented:  # The person chose it themselves, so this is no model going in circles.
+        return ""
     in_run = [old for old in history.in_run(budget, call.run_id) if not old.is_advice]
     for old in in_run:
         if (old.tool, old.arguments) == (call.tool, call.arguments) and not _came_to_nothing(old):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 # Three places hold every currency's minor unit, and fifteen digits stay exact on SQLite.
 DIGITS = 15
 PLACES = 3
+SMALLEST = Decimal(1).scaleb(-PLACES)
 LARGEST = Decimal(10**DIGITS - 1).scaleb(-PLACES)
 
 

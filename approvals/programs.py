@@ -33,10 +33,19 @@ def _wake_its_poll(approval: Approval, **_: object) -> None:
     ANSWERED.wake(approval.pk)
 
 
-def ask(tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "") -> Approval:
+def ask(
+    tool: str, arguments: Json, quote: Quote, *, actor: Actor, key: str = "", on_behalf_of: str = ""
+) -> Approval:
     """Sending a `key` again returns its request as it now stands, and asks nothing new."""
     call_id = uuid5(KEYS, json.dumps([actor.user_id, key])) if key else uuid4()
-    call = gate.Call(_agent(actor), tool, arguments, call_id, requested_by_id=actor.user_id)
+    call = gate.Call(
+        _agent(actor),
+        tool,
+        arguments,
+        call_id,
+        requested_by_id=actor.user_id,
+        on_behalf_of=on_behalf_of,
+    )
     try:
         answer = (key and _asked_before(call, quote)) or gate.request(call, quote)
     except IntegrityError:  # Its twin arrived at the same moment.
@@ -96,6 +105,11 @@ def report(call_id: UUID, status: Report, result: str, *, actor: Actor) -> Appro
     return allowances.lose(approval.pk)
 
 
+def currency_of(actor: Actor) -> str:
+    """That of a quote which names none."""
+    return policy.of(_agent(actor)).limit.currency
+
+
 def _agent(actor: Actor) -> str:
     """The gate client that the token was issued for, or else the one named after its user."""
     actor.require(Role.CLIENT)
@@ -111,7 +125,8 @@ def _agent(actor: Actor) -> str:
 
 def _asked_before(call: gate.Call, quote: Quote) -> Approval | None:
     old = Approval.objects.filter(call_id=call.id).order_by("revision").last()
-    if old and not (old.agent == call.agent and _is_for(old, call.tool, call.arguments, quote)):
+    is_theirs = old and (old.agent, old.on_behalf_of) == (call.agent, call.on_behalf_of)
+    if old and not (is_theirs and _is_for(old, call.tool, call.arguments, quote)):
         raise Conflict("This idempotency key was used for a different call.")
     return old
 

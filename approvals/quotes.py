@@ -3,7 +3,7 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 from approvals.money import Amount, Currency
 
@@ -12,6 +12,16 @@ Moment = Annotated[
     AwareDatetime, Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 31, tzinfo=UTC))
 ]
 BOUND = ("subject", "currency", "facts", "replaces")
+
+
+def _person(name: str) -> str:
+    if not (name := name.strip()).isprintable():
+        raise ValueError("give a username or an email address, on one line")
+    return name
+
+
+Person = Annotated[str, Field(max_length=200), AfterValidator(_person)]
+"""Whom an agent acts for: their username or email address. Empty names nobody."""
 
 
 class Quote(BaseModel):

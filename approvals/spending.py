@@ -17,8 +17,7 @@ from approvals.models.gate import EVER
 
 def spent(budget: Budget, *, is_locked: bool = False) -> Decimal:
     """Within the policy's window, as of now. With the lock, the next call has less to read."""
-    seconds = policy.of(budget.agent).limit.window_seconds
-    start = timezone.now() - timedelta(seconds=seconds) if seconds else EVER
+    start = window_start(policy.of(budget.agent).limit.window_seconds)
     if budget.pk is None or start == budget.counted_from:
         return budget.spent
     if between := _counted_between(budget.pk, *sorted([start, budget.counted_from])):
@@ -29,6 +28,10 @@ def spent(budget: Budget, *, is_locked: bool = False) -> Decimal:
         if is_locked:
             statements.save(budget, "spent", "counted_from")
     return budget.spent
+
+
+def window_start(seconds: float | None) -> datetime:
+    return timezone.now() - timedelta(seconds=seconds) if seconds else EVER
 
 
 def count(approval: Approval, amount: Decimal) -> None:

@@ -9,7 +9,7 @@ from django.test.utils import setup_databases, teardown_databases
 
 from agent import admission
 from agent.llm import providers
-from approvals import policy
+from approvals import policy, policy_history
 from approvals.background import portal
 from rebooking.demo import records as demo_data
 from tests.support import database
@@ -37,6 +37,12 @@ def empty_database(django_db_setup):
     policy.current.cache_clear()
     yield
     connection.close()
+
+
+@pytest.fixture(autouse=True)
+def policies_are_recorded(monkeypatch):
+    """As after a server's start. Otherwise a process's first test would have one more entry."""
+    monkeypatch.setattr(policy_history, "ensure_recorded", lambda agent, rules: None)
 
 
 @pytest.fixture

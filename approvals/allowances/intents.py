@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import lifecycle, statements
+from approvals import lifecycle, policy, statements
 from approvals.actors import Actor
 from approvals.allowances.ending import end, overtake
 from approvals.allowances.purchase import complete, has_winner, lapse, rivals_of, withdraw_rivals
@@ -37,7 +37,8 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
     if why := lapse(approval, fresh):
         return end(approval, why, fresh)
     approval.use, approval.started_at = Use.STARTED, timezone.now()
-    approval.charged = fresh.amount
+    tool = policy.of(approval.agent).tool(approval.tool)
+    approval.charged = tool.priced(approval.arguments, fresh).amount
     statements.save(approval, "use", "started_at", "charged")
     lifecycle.announce(approval, "call.started", Actor.agent(approval.agent))
     return approval

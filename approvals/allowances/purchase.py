@@ -86,9 +86,13 @@ def lapse(approval: Approval, fresh: Quote) -> Closed | None:
         return Closed.OTHER_SUBJECT
     if fresh.latest and fresh.latest <= timezone.now():
         return Closed.TOO_LATE
-    if not approval.quote.covers(fresh):
+    rules = policy.of(approval.agent)
+    if rules.denial(approval.tool, approval.arguments, fresh.facts):
+        return Closed.DENIED
+    tool = rules.tool(approval.tool)
+    if not approval.quote.covers(tool.priced(approval.arguments, fresh)):
         return Closed.REQUOTED
-    spends = policy.of(approval.agent).tool(approval.tool).effect == "spend"
+    spends = tool.effect == "spend"
     is_revoked = approval.outcome == Outcome.AUTO and approval.budget.frozen and spends
     return Closed.REVOKED if is_revoked else None
 

@@ -11,10 +11,9 @@ from approvals import decisions, programs
 from approvals.api.base import In, Plain, Request, Text, patience, row_id
 from approvals.api.problems import problem
 from approvals.api.shapes import ApprovalOut, shown
-from approvals.conf import settings
 from approvals.models import Approval
 from approvals.money import Amount, Currency
-from approvals.quotes import Moment, Quote
+from approvals.quotes import Moment, Person, Quote
 
 router = Router(tags=["gate"], by_alias=True)
 
@@ -46,6 +45,7 @@ class Call(In):
     arguments: Plain
     subject: Name
     quote: QuoteIn = QuoteIn()
+    on_behalf_of: Person = ""
 
 
 class Result(In):
@@ -66,8 +66,14 @@ def ask(
     body: Call,
     key: Annotated[str, Header(alias="Idempotency-Key")] = "",
 ) -> Status[GateRequest]:
-    """The `outcome` is `auto` or `pending`. With `Prefer: wait=SECONDS`, it waits for a person."""
-    approval = programs.ask(body.tool, body.arguments, _quote(body), actor=request.auth, key=key)
+    """The `outcome` is `auto` or `pending`. With `Prefer: wait=SECONDS`, it waits for a person.
+
+    A call that the policy denies gets 409.
+    """
+    quote, person = _quote(request, body), body.on_behalf_of
+    approval = programs.ask(
+        body.tool, body.arguments, quote, actor=request.auth, key=key, on_behalf_of=person
+    )
     response["Location"] = f"/gate/requests/{approval.call_id}"
     return Status(201, _answered(request, approval))
 
@@ -84,7 +90,7 @@ def claim(request: Request, requestId: str, body: Call) -> GateRequest | HttpRes
 
     A 409 with `Retry-After` means that it is pending: wait for the answer, and claim again.
     """
-    call_id, fresh = _id(requestId), _quote(body)
+    call_id, fresh = _id(requestId), _quote(request, body)
     approval = programs.claim(call_id, body.tool, body.arguments, fresh, actor=request.auth)
     if approval.is_pending:
         return problem(409, f"It waits for a reviewer. {approval.reason}", {"Retry-After": "0"})
@@ -101,8 +107,8 @@ def _id(text: str) -> UUID:
     return row_id(text, Approval.DoesNotExist)
 
 
-def _quote(body: Call) -> Quote:
-    currency = body.quote.currency or settings.CURRENCY
+def _quote(request: Request, body: Call) -> Quote:
+    currency = body.quote.currency or programs.currency_of(request.auth)
     return Quote(**{**dict(body.quote), "subject": body.subject, "currency": currency})
 
 

@@ -14,11 +14,11 @@ from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.money import PLACES
 from approvals.validation import storable
 
-CALL = ("subject", "arguments", "facts", "reason")
+CALL = ("subject", "arguments", "facts", "reason", "on_behalf_of")
 ERASABLE = (*CALL, "seen")
 """The values that can name somebody. The entry holds only a digest of them."""
 
-VERDICTS = ("approval.allowed", "approval.requested", "consent.requested")
+VERDICTS = ("approval.allowed", "approval.requested", "approval.granted", "consent.requested")
 """The entries that hold an approval's call. Its later ones share that, and save a statement."""
 
 
@@ -33,27 +33,33 @@ def record(
     note: str = "",
     seen: object = None,
     data: Mapping[str, object] | None = None,
+    is_stored: bool = True,
 ) -> AuditEntry:
     """Call inside the transaction of the change. `seen` is JSON of what a reviewer had on screen.
 
     An agent's `subject` comes with its `agent`. Apart from the `ERASABLE` keys, `data` is kept for
-    ever, so it names nobody.
+    ever, so it names nobody. An `approval` that is not stored leaves only this entry.
     """
     entry = AuditEntry(action=action, actor=actor.kind, user_id=actor.user_id, run_id=run_id)
     detail = AuditDetail(note=note, address=actor.address, user_agent=storable(actor.user_agent))
     figures: dict[str, object] = {}
     if approval:
-        agent, subject, entry.approval_id = approval.agent, approval.subject, approval.pk
+        agent, subject = approval.agent, approval.subject
         for name in ("run_id", "tool", "outcome", "amount", "currency", "trace_id"):
             setattr(entry, name, getattr(approval, name))
-        call = ("arguments", "facts", "reason") if action in VERDICTS else ()
-        for name in (*call, "rule", "limit", "queue", "expires_at"):
-            figures[name] = getattr(approval, name)
+        terms = ("limit", "queue", "expires_at") if is_stored else ("agent",)
+        figures = {name: getattr(approval, name) for name in ("rule", *terms)}
+        if action in VERDICTS or not is_stored:
+            for name in ("arguments", "facts", "reason", "policy_version"):
+                figures[name] = getattr(approval, name)
+            figures["on_behalf_of"] = approval.on_behalf_of or None
+    if approval and is_stored:
+        entry.approval_id = approval.pk
     else:
         detail.agent, detail.subject = agent, subject
     if not agent or policy.is_packaged(agent):
         entry.subject = subject  # One of our own references. Anyone else's may be a name.
-    elif action in VERDICTS or not approval:
+    elif action in VERDICTS or not entry.approval_id:
         figures["subject"] = subject
 
     figures |= {"seen": seen, **(data or {})}

@@ -31,12 +31,13 @@ class InForce:
         """What a page passes back as `seen`, so that it cannot undo what it did not show."""
         return max((control.pk for control in (self.pause, *self.overrides) if control), default=0)
 
-    def limit_of(self, agent: str) -> Decimal | None:
+    def limit_of(self, agent: str, own: policy.Limit | None = None) -> Decimal | None:
         """A supervisor's limit raises only the agent that it names, and holds down every other.
 
         None if it was lowered in another currency, so that no amount is known to be within it.
+        `own` is the policy's limit, by default that of the one in force.
         """
-        own, control = policy.of(agent).limit, self.limit
+        own, control = own or policy.of(agent).limit, self.limit
         if not control or control.limit is None:
             return own.amount
         if control.names(agent):

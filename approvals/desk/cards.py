@@ -163,6 +163,8 @@ def rights(actor: Actor, approval: Approval) -> Rights:
         actor.check_within_ceiling(approval)
     except Forbidden as refusal:
         return Rights(may_decide, str(refusal))
+    if denial := approval.denial:
+        return Rights(True, denial)
     is_repeat = approval.first_approved_by_id == actor.user_id
     return Rights(True, "You have approved this. It needs a second person." if is_repeat else "")
 

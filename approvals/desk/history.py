@@ -17,6 +17,7 @@ EVENTS = {
     "approval.modified": "Swapped",
     "approval.first_approved": "First approval given",
     "approval.extended": "Deadline extended",
+    "call.denied": "Denied by the policy",
     "call.started": "Purchase started",
     "call.done": "Carried out",
     "call.failed": "Not carried out",

@@ -1,10 +1,22 @@
 from approvals.models.audit import AuditDetail, AuditEntry, AuditSeal
 from approvals.models.cases import Case, Cause, Presence, Why
 from approvals.models.deliveries import Delivery, Route
-from approvals.models.gate import Approval, Budget, Closed, Control, Kind, Outcome, Replacement, Use
+from approvals.models.gate import (
+    AgentTotal,
+    Approval,
+    Budget,
+    Closed,
+    Control,
+    Kind,
+    Outcome,
+    PolicyChange,
+    Replacement,
+    Use,
+)
 from approvals.models.people import Member, Role, Token
 
 __all__ = [
+    "AgentTotal",
     "Approval",
     "AuditDetail",
     "AuditEntry",
@@ -18,6 +30,7 @@ __all__ = [
     "Kind",
     "Member",
     "Outcome",
+    "PolicyChange",
     "Presence",
     "Replacement",
     "Role",

@@ -50,6 +50,7 @@ class Closed(models.TextChoices):
     REQUOTED = "requoted", "The price or the facts changed after it was allowed."
     REVOKED = "revoked", "It was allowed, and a rejection came before it was carried out."
     OTHER_SUBJECT = "other_subject", "The call no longer concerns the same subject."
+    DENIED = "denied", "The policy denies this call, and nobody can approve it."
     TOO_LATE = "too_late", "It is too late for this offer."
     UNAVAILABLE = "unavailable", "The offer can no longer be had."
     UNCLAIMED = "unclaimed", "It was not claimed in time."
@@ -61,6 +62,9 @@ class Closed(models.TextChoices):
 ALLOWED = (Outcome.AUTO, Outcome.APPROVED)
 ADVICE = (Kind.QUESTION, Kind.PLAN)
 """The kinds that only ask what a reviewer thinks. No answer to one permits a call."""
+
+BATCH, PART = "batch", "part"
+"""The rules of a request that stands for many calls, and of each of those. See batches.py."""
 
 EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -87,6 +91,34 @@ class Budget(models.Model):
     @property
     def has_history(self) -> bool:
         return self.calls > 1
+
+
+class AgentTotal(models.Model):
+    """One for each agent whose policy has a `total`. See totals.py."""
+
+    agent = models.CharField(max_length=100, primary_key=True)
+    spent = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES)
+    counted_from = models.DateTimeField()
+    policy_version = models.CharField(max_length=12, help_text="The one that it was added up for.")
+
+    def __str__(self) -> str:
+        return self.agent
+
+
+class PolicyChange(models.Model):
+    """A policy came into force. See policy_history.py."""
+
+    agent = models.CharField(max_length=100)
+    number = models.PositiveIntegerField()
+    version = models.CharField(max_length=12)
+    keys = models.JSONField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="recorded_once")]
+
+    def __str__(self) -> str:
+        return f"policy {self.version} of {self.agent}"
 
 
 class Control(models.Model):
@@ -137,6 +169,7 @@ class Approval(models.Model):
     requested_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
     )
+    on_behalf_of = models.CharField(max_length=200, blank=True, db_default="", default="")
     requested_at = models.DateTimeField(default=timezone.now)
 
     # The quote.
@@ -151,6 +184,7 @@ class Approval(models.Model):
     concern = models.TextField(blank=True)
 
     # The verdict, stored once and never worked out again.
+    policy_version = models.CharField(max_length=12, blank=True, db_default="", default="")
     rule = models.CharField(max_length=30)
     reason = models.TextField()
     limit = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES)
@@ -159,6 +193,10 @@ class Approval(models.Model):
     cap = models.ForeignKey(Control, models.PROTECT, null=True, related_name="+", db_index=False)
     # What it takes from its subject's limit.
     counted = models.DecimalField(max_digits=DIGITS, decimal_places=PLACES, default=0)
+    # What its agent's total holds for it.
+    in_total = models.DecimalField(
+        max_digits=DIGITS, decimal_places=PLACES, db_default=0, default=0
+    )
 
     # The wait.
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.REVIEW)
@@ -229,6 +267,9 @@ class Approval(models.Model):
             models.Index(fields=["use", "outcome"], name="by_use"),
             models.Index(fields=["budget", "decided_at"], name="by_subject_and_time"),
             models.Index(fields=["budget", "use", "tool"], name="by_subject_and_use"),
+            models.Index(
+                fields=["agent"], condition=Q(in_total__gt=models.F("counted")), name="given_back"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -251,6 +292,11 @@ class Approval(models.Model):
     def awaits_first_approval(self) -> bool:
         """Two people must approve it, and neither has."""
         return self.needs_two and self.first_approved_by_id is None
+
+    @property
+    def denial(self) -> str:
+        """Why nobody may approve it, if a policy that denies it has come into force since."""
+        return policy.of(self.agent).denial(self.tool, self.arguments, self.facts)
 
     @property
     def is_usable(self) -> bool:

@@ -97,7 +97,7 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
     else:
         found = waiting(actor).order_by("expires_at", "pk")
     if filters.get("view") == "mine":
-        found = found.exclude(first_approved_by=actor.user_id).exclude(requested_by=actor.user_id)
+        found = found.exclude(first_approved_by=actor.user_id).exclude(actor.own_requests())
         found = found.filter(actor.within_ceiling())
     found = found.filter(search(filters.get("q", ""), "evidence__search", "subject", "offer_id"))
     exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
