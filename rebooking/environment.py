@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     FilePath,
@@ -37,6 +38,19 @@ Networks = Annotated[
 ]
 ApiKey = Annotated[str, Field(pattern=r"^[!-~]*$")]
 ProviderName = Literal["builtin", "ollama", "openai"]
+
+
+def _issuer(text: str) -> str:
+    """Kept as it was written, since tokens must name it letter for letter."""
+    url = HttpUrl(text)
+    if url.scheme != "https" and url.host not in ("localhost", "127.0.0.1", "[::1]"):
+        raise ValueError("it must begin with https://, unless the provider is on this machine")
+    if "/.well-known/" in text or url.query or url.fragment:
+        raise ValueError("give the issuer alone, without /.well-known/ or a query")
+    return text
+
+
+Issuer = Annotated[str, Field(max_length=255), AfterValidator(_issuer)]
 
 
 class Environment(BaseSettings):
@@ -95,6 +109,14 @@ class Environment(BaseSettings):
     ESCALATE_TO: Targets = Field([], validate_default=False)
     ESCALATE_AFTER_SHARE: float = Field(0.5, gt=0, lt=1)
 
+    OIDC_ISSUER: Issuer | None = None
+    OIDC_CLIENT_ID: str = ""
+    OIDC_CLIENT_SECRET: str = ""
+    OIDC_GROUPS_FILE: FilePath | None = None
+    OIDC_GROUPS_CLAIM: str = "groups"
+    OIDC_SCOPES: str = ""
+    PASSWORD_SIGN_IN: bool = True
+
     TELEMETRY_PREFIX: str = Field("base14", pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)*$")
     TRACE_URL: str = Field("", pattern=r"^(https?://\S*\{trace_id\}\S*)?$")
 
@@ -105,6 +127,17 @@ class Environment(BaseSettings):
         targets = [*(target for _, target in self.NOTIFY), *self.ESCALATE_TO]
         if not self.EMAIL_URL and not all(map(is_url, targets)):
             raise ValueError("EMAIL_URL must be set when NOTIFY or ESCALATE_TO has an address")
+        return self
+
+    @model_validator(mode="after")
+    def staff_can_sign_in(self) -> Self:
+        provider = [self.OIDC_ISSUER, self.OIDC_CLIENT_ID, self.OIDC_CLIENT_SECRET]
+        if any(provider) and not all(provider):
+            raise ValueError("set all of OIDC_ISSUER, OIDC_CLIENT_ID and OIDC_CLIENT_SECRET")
+        if self.OIDC_SCOPES and "openid" not in self.OIDC_SCOPES.split():
+            raise ValueError("OIDC_SCOPES must include openid, and be separated by spaces")
+        if not (self.PASSWORD_SIGN_IN or self.OIDC_ISSUER):
+            raise ValueError("PASSWORD_SIGN_IN=false needs OIDC_ISSUER, or nobody could sign in")
         return self
 
     @model_validator(mode="after")

@@ -154,6 +154,7 @@ INSTALLED_APPS = [
     "axes",
     "django_htmx",
     "agent",
+    "rebooking.sign_on",
     "rebooking.telemetry",
     "rebooking.upgrades.desk",
     "rebooking.upgrades.notifications",
@@ -172,10 +173,20 @@ MIDDLEWARE = [
 
 LOGIN_REDIRECT_URL = "/desk/"
 LOGOUT_REDIRECT_URL = "/accounts/login/"
-AUTHENTICATION_BACKENDS = [
-    "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
-]
+OIDC_ISSUER = env.OIDC_ISSUER or ""
+OIDC_CLIENT_ID = env.OIDC_CLIENT_ID
+OIDC_CLIENT_SECRET = env.OIDC_CLIENT_SECRET
+OIDC_GROUPS_FILE = env.OIDC_GROUPS_FILE
+OIDC_GROUPS_CLAIM = env.OIDC_GROUPS_CLAIM
+OIDC_SCOPES = env.OIDC_SCOPES
+OIDC_SITE_URL = SITE_URL  # Left empty, a browser comes back to the host that holds its cookie.
+PASSWORD_SIGN_IN = env.PASSWORD_SIGN_IN
+# Leaving a backend out also ends the sessions that began with it.
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend"]
+if OIDC_ISSUER:
+    AUTHENTICATION_BACKENDS += ["rebooking.sign_on.backend.SignOnBackend"]
+if PASSWORD_SIGN_IN:
+    AUTHENTICATION_BACKENDS += ["django.contrib.auth.backends.ModelBackend"]
 # By name and address together: a whole desk may share one address, and a stranger elsewhere
 # must not be able to lock a reviewer out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser, User
@@ -31,6 +31,14 @@ def record_account(
     permissions = list(user.user_permissions.values_list("codename", flat=True))
     standing = {"user": user.pk, **flags, "permissions": permissions}
     audit.record(action, actor, note=note, data={**standing, **data})
+
+
+def record_changes(user: User, before: Mapping[str, object], *, actor: Actor) -> None:
+    """`before` has the earlier value of each field that changed."""
+    # Names and addresses are personal, so they go in the note and not in the data.
+    texts = [name for name in before if isinstance(getattr(user, name), str)]
+    note = "; ".join(f"{name}: {before[name]!r} to {getattr(user, name)!r}" for name in texts)
+    record_account("user.changed", user, actor=actor, note=note, changed=list(before))
 
 
 @transaction.atomic

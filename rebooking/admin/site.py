@@ -1,7 +1,9 @@
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 from django.urls import path, reverse
@@ -15,13 +17,14 @@ from approvals.people.passwords import ChangePassword
 
 # All that the auditor's role opens, whatever permissions its holder has been left with.
 AUDITORS_PAGES = ("index", "app_list", "log", "password_change", "jsi18n", "approvals_auditentry_")
+NOT_FOR_THEM = "The admin needs staff status or the auditor role."
 
 
 class SignIn(AuthenticationForm):
     def confirm_login_allowed(self, user: Any) -> None:
         super().confirm_login_allowed(user)
         if not (user.is_staff or is_auditor(user)):
-            raise ValidationError("The admin needs staff status or the auditor role.")
+            raise ValidationError(NOT_FOR_THEM)
 
 
 class Site(admin.AdminSite):
@@ -54,6 +57,14 @@ class Site(admin.AdminSite):
             for app in apps:
                 app["models"] = [item for item in app["models"] if item["model"] is AuditEntry]
         return [app for app in apps if app["models"]]
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """With single sign-on there is one sign-in page, the desk's."""
+        if not settings.OIDC_ISSUER:
+            return super().login(request, extra_context)
+        if request.user.is_authenticated and not self.has_permission(request):
+            raise PermissionDenied(NOT_FOR_THEM)
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return ChangePassword.as_view(success_url=reverse("admin:index"))(request)

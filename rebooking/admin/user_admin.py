@@ -25,6 +25,10 @@ NEVER_GRANTED = (
     "^(add|change|delete)_auditentry$|^delete_(user|token)$"
     "|^(add|change)_accessattempt$|^(add|delete)_delivery$"
 )
+FROM_GROUPS: dict[Any, str] = {
+    "Rights at the gate": "Single sign-on sets these from their groups, at each sign-in.",
+    "Rights in this admin": "Single sign-on sets both statuses from their groups, at each sign-in.",
+}
 
 
 class UserAdmin(LockingAdmin, auth.UserAdmin[User]):
@@ -45,6 +49,12 @@ class UserAdmin(LockingAdmin, auth.UserAdmin[User]):
     list_filter = FLAGS
     list_select_related = ["member"]
     filter_horizontal = []
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        fieldsets = super().get_fieldsets(request, obj)
+        if not hasattr(obj, "identity"):
+            return fieldsets
+        return [(name, {**part, "description": FROM_GROUPS.get(name)}) for name, part in fieldsets]
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         # Only what opens a page here, as check boxes: Django's two-list picker fails WCAG.
@@ -83,10 +93,8 @@ class UserAdmin(LockingAdmin, auth.UserAdmin[User]):
         if not change:
             accounts.record_account("user.created", user, actor=actor)
         elif changed := [name for name in form.changed_data if name not in RIGHTS]:
-            # Names and addresses are personal, so they go in the note and not in the data.
-            texts = [name for name in changed if isinstance(getattr(user, name), str)]
-            note = "; ".join(f"{n}: {form.initial[n]!r} to {getattr(user, n)!r}" for n in texts)
-            accounts.record_account("user.changed", user, actor=actor, note=note, changed=changed)
+            before = {name: form.initial.get(name) for name in changed}
+            accounts.record_changes(user, before, actor=actor)
         if any(name in RIGHTS for name in form.changed_data):
             member.user = user
             for name in RIGHTS:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth import forms as auth
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.admin.members import RIGHTS, RightsForm
 from approvals.admin.stale import FreshForm
@@ -22,7 +23,10 @@ LAST_ADMINISTRATOR = (
 def administrators() -> QuerySet[User]:
     """Those who can sign in to the admin and do everything there."""
     users = User.objects.filter(**dict.fromkeys(FLAGS, True))
-    return users.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    can_sign_in = Q(identity__issuer=settings.OIDC_ISSUER)
+    if settings.PASSWORD_SIGN_IN:
+        can_sign_in |= ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    return users.filter(can_sign_in)
 
 
 def _is_last_administrator(user: User) -> bool:
@@ -52,6 +56,8 @@ class ChangeForm(FreshForm, AccountForm, auth.UserChangeForm[User]):
 class PasswordForm(auth.AdminPasswordChangeForm[User]):
     def clean(self) -> Any:
         cleaned = super().clean()
+        if settings.OIDC_ISSUER and hasattr(self.user, "identity"):
+            raise forms.ValidationError("This account uses single sign-on, so it has no password.")
         if not self.cleaned_data["set_usable_password"] and _is_last_administrator(self.user):
             self.add_error("usable_password", LAST_ADMINISTRATOR)
         return cleaned
