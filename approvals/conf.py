@@ -25,6 +25,8 @@ class Settings:
     NOTIFY_MERGE_SECONDS: float = 30
     ESCALATE_TO: Sequence[str] = ()
     ESCALATE_AFTER_SHARE: float = 0.5
+    WEBHOOKS: str | Sequence[str] = ()
+    WEBHOOK_SECRET: str | Sequence[str] = ()
 
     API_TITLE: str = "approvals"
     SUBJECT_FIELDS: Mapping[str, str] = {}

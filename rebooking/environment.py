@@ -108,6 +108,8 @@ class Environment(BaseSettings):
     NOTIFY_MERGE_SECONDS: float = Field(30, ge=0, le=3600)
     ESCALATE_TO: Targets = Field([], validate_default=False)
     ESCALATE_AFTER_SHARE: float = Field(0.5, gt=0, lt=1)
+    WEBHOOKS: str = ""  # `approvals` checks these two, as it does in any project.
+    WEBHOOK_SECRET: str = ""
 
     OIDC_ISSUER: Issuer | None = None
     OIDC_CLIENT_ID: str = ""

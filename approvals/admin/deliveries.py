@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django.contrib import admin, messages
@@ -11,7 +12,7 @@ from approvals.notifications import resending
 
 
 class DeliveryAdmin(NeverRefilled):
-    list_display = ["created_at", "topic", "subject", "address", "status", "sent_at", "error"]
+    list_display = ["created_at", "about", "subject", "address", "status", "sent_at", "error"]
     list_display_links = None
     list_filter = ["status", "topic"]
     search_fields = ["address", "=subject"]
@@ -19,6 +20,10 @@ class DeliveryAdmin(NeverRefilled):
     actions = ["send_again"]
     ordering = ["-created_at"]
     show_full_result_count = False
+
+    @admin.display(description="Topic", ordering="topic")
+    def about(self, delivery: Delivery) -> str:
+        return json.loads(delivery.body)["type"] if delivery.body else delivery.get_topic_display()
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -15,11 +15,12 @@ from approvals.background import health, outages
 
 logger = logging.getLogger(__name__)
 
-Lane = Literal["resume", "new", "deliver"]
+Lane = Literal["resume", "new", "deliver", "batch"]
 Job = Callable[[UUID], object]
 
 # Separate pools, so that an approved purchase never waits behind the model's backlog.
-THREADS: dict[Lane, int] = {"resume": 8, "new": 32, "deliver": 2}
+# "batch" is for jobs that take a minute. "deliver" grows to a thread for each route.
+THREADS: dict[Lane, int] = {"resume": 8, "new": 32, "deliver": 2, "batch": 2}
 # Behind more jobs than this, work waits in the database, where limits on the backlog count it.
 ROOM = 32
 

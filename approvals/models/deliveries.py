@@ -13,6 +13,11 @@ class Topic(models.IntegerChoices):
     ESCALATION = 1
     REQUEST = 2
     OUTCOME = 3
+    NOTICE = 4  # Mailed to many subjects at once.
+    EVENT = 5  # For a program, by webhook.
+
+
+FOR_SUBJECTS = (Topic.OUTCOME, Topic.NOTICE)
 
 
 class Status(models.TextChoices):
@@ -27,12 +32,13 @@ class Delivery(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     route_id = models.UUIDField()
-    address = models.CharField(max_length=320, help_text="An email address, or a URL's scheme.")
+    address = models.CharField(max_length=320, help_text="An email address, or how a URL begins.")
     topic = models.PositiveSmallIntegerField(choices=Topic)
     agent = models.CharField(max_length=100)
     subject = models.CharField(max_length=200, db_index=True)
     approval = models.ForeignKey(Approval, models.CASCADE, null=True, related_name="+")
     run_id = models.UUIDField(null=True, help_text="The run whose outcome it tells, if any.")
+    body = models.TextField(blank=True, db_default="", help_text="An event, as it is posted.")
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     due_at = models.DateTimeField(default=timezone.now)
     status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
@@ -46,6 +52,11 @@ class Delivery(models.Model):
                 fields=["route_id", "topic", "address"],
                 condition=Q(status=Status.WAITING),
                 name="deliveries_waiting",
+            ),
+            models.Index(
+                fields=["route_id", "due_at"],
+                condition=Q(status=Status.WAITING),
+                name="deliveries_in_turn",
             ),
             models.Index(fields=["address", "sent_at"], name="deliveries_sent"),
         ]

@@ -1,1 +1,1 @@
-"""Telling people: stored with the change, sent in the background, at least once."""
+"""Telling people and programs: stored with the change, sent in the background, at least once."""

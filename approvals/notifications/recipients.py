@@ -1,6 +1,6 @@
 """Who hears of what. A target is an email address or an Apprise URL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from approvals.conf import settings
@@ -20,6 +20,9 @@ class Correspondent(Protocol):
 
 CORRESPONDENTS: dict[str, Correspondent] = {}
 """By agent. A plug-in adds its own when it starts."""
+
+NOTICES: dict[str, Callable[[Sequence[Delivery]], Message | None]] = {}
+"""By agent, what words the notices to one address. It gives None if nothing is left to say."""
 
 
 def of_queue(queue: str) -> set[str]:

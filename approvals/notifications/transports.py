@@ -66,6 +66,11 @@ def way_to(target: str) -> tuple[UUID, str]:
     return UUID(audit.sign("route", target)[:32]), f"{target.partition('://')[0]}://"
 
 
+def urls() -> set[str]:
+    targets = [*(target for _, target in settings.NOTIFY), *settings.ESCALATE_TO]
+    return set(filter(is_url, targets))
+
+
 def longest(route_id: UUID) -> int:
     """How many characters a message by this route may have. Discord takes 2,000."""
     return sys.maxsize if route_id == MAIL else int(_service(route_id).body_maxlen)
@@ -113,10 +118,9 @@ def _answer(what: str, code: int) -> Undelivered:
 def _service(route_id: UUID) -> Any:
     from apprise import Apprise
 
-    targets = [*(target for _, target in settings.NOTIFY), *settings.ESCALATE_TO]
-    url = next((t for t in targets if is_url(t) and way_to(t)[0] == route_id), None)
+    url = next((url for url in urls() if way_to(url)[0] == route_id), None)
     if not url:
-        raise Unreachable("its URL is not in this process's NOTIFY or ESCALATE_TO")
+        raise Unreachable("its URL is not in this process's NOTIFY, ESCALATE_TO or WEBHOOKS")
     return Apprise.instantiate(url)
 
 
@@ -131,8 +135,12 @@ def _post(route_id: UUID, _address: str, message: Message) -> None:
         logged = LOGGED_STATUS.search(" ".join(entry.message for entry in result.logs()))
     if not logged:
         raise Unreachable("the service could not be reached, or did not take the message")
-    status = int(logged[1])
+    raise failure(int(logged[1]))
+
+
+def failure(status: int) -> Undelivered:
+    """What an HTTP status other than success means for a delivery."""
     answer = f"{status} {responses.get(status, '')}".strip()
     if 400 <= status < 500 and status not in (408, 425, 429):  # Those three mean "later".
-        raise Refused(f"the service refused the message ({answer})")
-    raise Unreachable(f"the service cannot take messages for now ({answer})")
+        return Refused(f"the service refused the message ({answer})")
+    return Unreachable(f"the service cannot take messages for now ({answer})")

@@ -8,19 +8,21 @@ from approvals.conf import settings
 from approvals.models import Approval, Delivery
 from approvals.models.deliveries import Topic
 from approvals.money import money
-from approvals.notifications.recipients import CORRESPONDENTS
+from approvals.notifications.recipients import CORRESPONDENTS, NOTICES
 from approvals.notifications.transports import Message
 
 LISTED = 10
 
 
-def message(deliveries: Sequence[Delivery], longest: int) -> Message:
+def message(deliveries: Sequence[Delivery], longest: int) -> Message | None:
     """One message for deliveries that share a topic and a recipient, given oldest first.
 
     It lists as many requests as fit in `longest` characters, and at least one.
     """
     if deliveries[0].topic == Topic.OUTCOME:
         return CORRESPONDENTS[deliveries[0].agent].message(deliveries)
+    if deliveries[0].topic == Topic.NOTICE:
+        return NOTICES[deliveries[0].agent](deliveries)
 
     approvals = [delivery.approval for delivery in deliveries if delivery.approval]
     approvals.sort(key=lambda approval: approval.expires_at or approval.requested_at)

@@ -64,6 +64,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         return _refuse(request, refusal, next_url)
     auth.login(request, user, BACKEND)
     request.session.set_expiry(SESSION_SECONDS)
+    request.session.clear_expired()  # Each sign-in that was begun and left has a row.
     if next_url:
         return HttpResponseRedirect(next_url)
     has_no_desk = user.is_staff and not Actor.signed_in(request).has(*STAFF)
