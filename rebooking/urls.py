@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from rebooking.serving.api import api
 
 urlpatterns: list[URLPattern | URLResolver] = [
+    path("accounts/", include("rebooking.sign_on.urls")),
     path("accounts/", include("approvals.people.urls")),
     path("desk/", include("approvals.desk.urls")),
     path("admin/", admin.site.urls),
