@@ -13,6 +13,7 @@ from django.utils import timezone
 from agent import (
     failures,
     leases,
+    listening,
     model_queue,
     registry,
     subjects,
@@ -77,7 +78,7 @@ def _advance_or_give_up(work: Workspace) -> None:
 
 def _advance(work: Workspace) -> None:
     """Take steps until the run is parked or finished."""
-    if any(map(work.transcript.written_after, work.transcript.open_calls)):
+    if work.transcript.unheard:
         typed_answers.settle(work)
     model = Model(work.spec, work.run.pk, lambda: work.lease.seconds_left)
     while not work.is_over:
@@ -90,7 +91,9 @@ def _advance(work: Workspace) -> None:
 
 def _step(work: Workspace, model: Model, tools: list[Tool]) -> None:
     recent = work.transcript.since_traveller()
-    if work.transcript.open_calls:
+    if work.must_listen and work.can_only_wait:
+        listening.answer_next(work, has_model=model.is_model)
+    elif work.transcript.open_calls:
         _check_time(work)
         tool_calls.carry_out(work)
     elif _records_say_all(work) or _is_served(work):
@@ -204,6 +207,8 @@ def _records_say_all(work: Workspace) -> bool:
     """No model is needed after a tap, a call for a person, silence, a withdrawal or a doubt."""
     recent, last = work.transcript.since_traveller(), work.transcript.last_turn
     if recent and (not recent[-1].calls or recent[-1].message.speaker == Speaker.PRESET):
+        return True
+    if recent and listening.has_made(recent[-1].message):
         return True
     if any(call.tool == ASK_FOR_PERSON.name for entry in recent for call in entry.calls):
         return True

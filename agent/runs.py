@@ -10,9 +10,18 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agent import admission, leases, yes_no
+from agent import admission, leases, registry
 from agent.llm.prompts import Proposal
-from agent.models import Conversation, Message, Run, Speaker, State, ToolCall, waiting_state
+from agent.models import (
+    Conversation,
+    Message,
+    Run,
+    Speaker,
+    State,
+    Status,
+    ToolCall,
+    waiting_state,
+)
 from agent.signals import run_changed
 from approvals import statements, telemetry
 from approvals.actors import Actor
@@ -49,13 +58,16 @@ def send(
     `conversation` may be unsaved. A `subject` ties it, if it is not tied yet.
     Sending a `key` again returns its first run and adds nothing.
     A `preset` is a call that the sender chose, so no model is asked and consent is given.
+    It may join a run that waits for a person, if that waits for another tool.
     With `shown`, a quote's fingerprint, that consent holds only while the facts are the same.
     """
     _check(text)
     _tie(conversation, subject)
     message = Message(speaker=Speaker.TRAVELLER, text=text, key=_scoped(key, conversation))
+    topics = [] if preset else list(registry.get(conversation.agent).topics(text))
     try:
-        return _sent_before(conversation, message) or _send(conversation, message, preset, shown)
+        earlier = _sent_before(conversation, message)
+        return earlier or _send(conversation, message, topics, preset, shown)
     except (IntegrityError, Conflict, TooMany):  # Its twin may have arrived at the same moment.
         if run := _sent_before(conversation, message):
             return run
@@ -63,7 +75,13 @@ def send(
 
 
 @transaction.atomic
-def _send(conversation: Conversation, message: Message, preset: Proposal | None, shown: str) -> Run:
+def _send(
+    conversation: Conversation,
+    message: Message,
+    topics: list[str],
+    preset: Proposal | None,
+    shown: str,
+) -> Run:
     run, is_first = None, conversation._state.adding
     if is_first:
         statements.insert(conversation)
@@ -77,17 +95,14 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
         run = next(iter(_lock_unfinished_run(conversation.pk)), None)
 
     if run is None and preset:  # It needs no model, so it is always admitted and never queues.
-        run = _start(conversation, "resume")
+        run = _start(conversation, topics, "resume")
     elif run is None:
         admission.admit(conversation.client_id)
-        run = _start(conversation, "new", message if is_first else None)
-    elif preset:
+        run = _start(conversation, topics, "new", message if is_first else None)
+    elif preset and not _can_join(run, preset):
         raise Conflict("Another request is still under way.")
-    elif run.lease:
-        # The pass has read the transcript already. A parked run will read it when it wakes.
-        Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
-    elif run.state == State.AWAITING_TRAVELLER or yes_no.calls_off(message.text):
-        wake(run.pk)  # The message answers the card, or takes back the request.
+    else:
+        _join(run, conversation, message.text, topics)
 
     run.conversation = conversation
     message.conversation, message.run = conversation, run
@@ -104,6 +119,24 @@ def _send(conversation: Conversation, message: Message, preset: Proposal | None,
     return run
 
 
+def _can_join(run: Run, preset: Proposal) -> bool:
+    same = ToolCall.objects.filter(message__run=run, status=Status.OPEN, tool=preset.tool)
+    waits = Approval.objects.filter(run_id=run.pk, outcome=Outcome.PENDING)
+    return waits.exists() and not same.exists()
+
+
+def _join(run: Run, conversation: Conversation, text: str, topics: list[str]) -> None:
+    run.topics = topics
+    statements.save(run, "topics")
+    spec = registry.get(conversation.agent)
+    if run.lease:  # The pass has read the transcript already.
+        _make_due(run.pk, timezone.now(), State.RUNNING)
+    elif run.state == State.RUNNING:
+        return  # It is queued, and keeps its place.
+    elif spec.listener or run.state == State.AWAITING_TRAVELLER or spec.calls_off(text, ""):
+        wake(run.pk)
+
+
 @statements.query
 def _lock_conversation(conversation_id: UUID) -> QuerySet[Conversation]:
     return Conversation.objects.select_for_update(no_key=True).filter(pk=conversation_id)
@@ -115,8 +148,11 @@ def _lock_unfinished_run(conversation_id: UUID) -> QuerySet[Run]:
     return unfinished.select_for_update(no_key=True)
 
 
-def _start(conversation: Conversation, lane: Lane, only_message: Message | None = None) -> Run:
-    run = Run(conversation=conversation, trace=telemetry.origin(), due_at=timezone.now())
+def _start(
+    conversation: Conversation, topics: list[str], lane: Lane, only_message: Message | None = None
+) -> Run:
+    now = timezone.now()
+    run = Run(conversation=conversation, topics=topics, trace=telemetry.origin(), due_at=now)
     if dispatch.has_room(lane):
         leases.take_at_start(run, only_message)
     statements.insert(run)

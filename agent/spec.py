@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from agent import yes_no
 from agent.llm.prompts import Completion, Prompt, Proposal, Tool
 from agent.mcp.servers import ToolServer
 from approvals import policy
@@ -78,6 +79,21 @@ class Ending:
     """It failed after a purchase, and more may have been asked for."""
 
 
+@dataclass(frozen=True)
+class Heard:
+    """What is done about a message that came while requests wait."""
+
+    words: str = ""
+    call: Proposal | None = None
+    """To make beside those that wait."""
+    replaces: Sequence[Approval] = ()
+    """The unconfirmed cards that the message asks for something else in place of."""
+    person: bool = False
+    asks_to_withdraw: bool = False
+    """The words ask whether to withdraw, so a yes does."""
+    is_understood: bool = True
+
+
 @dataclass(frozen=True, eq=False)
 class AgentSpec:
     name: str
@@ -122,6 +138,12 @@ class AgentSpec:
 
     forms: Sequence[Tool] = ()
     """Tools that only tell `vet` something. It must take their calls out."""
+
+    listener: Callable[[str, str, Sequence[Approval]], Heard] | None = None
+    """Hears (subject, text, what waits). Without one, a message is read once the wait is over."""
+
+    calls_off: Callable[[str, str], bool] = lambda text, tool: yes_no.calls_off(text)
+    """Whether a message plainly takes back a request for that tool."""
 
     @property
     def uses_allowances(self) -> bool:

@@ -37,7 +37,11 @@ class Transcript:
         if any(message.follows for message in messages):
             for call in _calls(run.conversation_id, min(one.pk for one in messages)):
                 calls[call.message_id].append(call)
-        self.entries = [Entry(message, calls[message.pk]) for message in messages]
+        self.entries = [Entry(one, calls[one.pk]) for one in messages if not one.is_aside]
+        self.asides = [one for one in messages if one.is_aside and one.run_id == run.pk]
+        """What was said and answered while this run waited. It is no part of the request."""
+        self.untold: list[ToolCall] = []
+        """The calls that this pass has answered since it last replied."""
         self._unsaved: list[Entry] = []
         self._answered: list[ToolCall] = []
 
@@ -68,6 +72,40 @@ class Transcript:
     @property
     def travellers_words(self) -> list[Message]:
         return [e.message for e in self.entries if e.message.speaker == Speaker.TRAVELLER]
+
+    @property
+    def unheard(self) -> list[Message]:
+        """The traveller's messages since the oldest open call, that nothing has answered."""
+        if not (calls := self.open_calls):
+            return []
+        answered = {one.follows for one in (*self.asides, *(e.message for e in self.entries))}
+        return [one for one in self.written_after(calls[0]) if one.pk not in answered]
+
+    @property
+    def said_in_run(self) -> list[Message]:
+        """All that the traveller has written in this run, oldest first."""
+        every = (*self.asides, *(entry.message for entry in self.own))
+        return sorted((one for one in every if one.speaker == Speaker.TRAVELLER), key=_id)
+
+    @property
+    def last_aside(self) -> Message | None:
+        """The latest reply during this run's wait, unless a message since has been acted on."""
+        replies = [one for one in self.asides if one.speaker == Speaker.REPLY]
+        heard = [one.pk for one in self.said_in_run if one not in self.unheard] if replies else []
+        return replies[-1] if heard and (replies[-1].follows or 0) >= heard[-1] else None
+
+    def put_aside(self, message: Message) -> None:
+        """In a transaction."""
+        message.is_aside = True
+        statements.save(message, "is_aside")
+        self.entries = [entry for entry in self.entries if entry.message is not message]
+        self.asides.append(message)
+
+    def reply_aside(self, text: str, to: Message, notes: Json | None = None) -> None:
+        reply = self.add(Speaker.REPLY, text, notes=notes).message
+        reply.is_aside, reply.follows = True, to.pk
+        self.entries.pop()
+        self.asides.append(reply)
 
     def speaker_of(self, call: ToolCall) -> str:
         return next(entry.message.speaker for entry in self.entries if call in entry.calls)
@@ -117,6 +155,7 @@ class Transcript:
     def answer(self, call: ToolCall, status: Status, result: str, ruled_out: str = "") -> None:
         assert call.status == Status.OPEN
         call.status, call.result, call.ruled_out = status, storable(result), storable(ruled_out)
+        self.untold.append(call)
         if not call._state.adding:
             self._answered.append(call)
 
@@ -149,8 +188,8 @@ def _recent(run: Run) -> list[Message]:
     if len(latest) < MESSAGES:
         return latest
     own = list(Message.objects.filter(run=run))
-    said = [one.pk for one in (*latest, *own) if one.speaker == Speaker.TRAVELLER]
-    first = min(said)
+    said = [one for one in (*latest, *own) if one.speaker == Speaker.TRAVELLER]
+    first = min(one.pk for one in said if not one.is_aside)
     return [one for one in {*latest, *own} if (one.follows or one.pk) >= first]
 
 
@@ -165,6 +204,10 @@ def _latest(conversation_id: UUID) -> QuerySet[Message]:
 def _calls(conversation_id: UUID, first_message_id: int) -> QuerySet[ToolCall]:
     messages = Message.objects.filter(conversation=conversation_id, pk__gte=first_message_id)
     return ToolCall.objects.filter(message__in=messages)
+
+
+def _id(message: Message) -> int:
+    return message.pk
 
 
 def _dump(value: object) -> str:

@@ -13,9 +13,10 @@ from agent.leases import Lease, LeaseLost
 from agent.mcp import toolbox
 from agent.models import Conversation, Run, approvals_of, waiting_state
 from agent.signals import run_changed
+from agent.spec import Ending
 from agent.transcript import Transcript
 from approvals.background.dispatch import Lane
-from approvals.models import Approval
+from approvals.models import Approval, Closed
 
 
 class Workspace:
@@ -44,20 +45,45 @@ class Workspace:
         stored = sorted(approvals_of(self.run.pk), key=lambda approval: approval.revision)
         self.approvals = {approval.call_id: approval for approval in stored}
 
+    @property
+    def waiting(self) -> list[Approval]:
+        """The open calls' requests that a person has yet to answer."""
+        asked = (self.approvals.get(call.pk) for call in self.transcript.open_calls)
+        return [approval for approval in asked if approval and approval.is_pending]
+
+    @property
+    def can_only_wait(self) -> bool:
+        return 0 < len(self.waiting) == len(self.transcript.open_calls)
+
+    @property
+    def must_listen(self) -> bool:
+        return bool(self.spec.listener and self.transcript.unheard)
+
     @contextmanager
     def commit(self, *, is_giving_up: bool = False) -> Iterator[None]:
         """Write the block's changes. If every open call then waits for a person, the run parks."""
         with self.transaction():
             yield
+            is_parked = not is_giving_up and self.can_only_wait and not self.must_listen
+            if is_parked and self.spec.listener:
+                self._tell_what_ended()
             self.transcript.save()
-            waits = [self.approvals.get(call.pk) for call in self.transcript.open_calls]
-            pending = [approval for approval in waits if approval and approval.is_pending]
-            is_parked = not is_giving_up and bool(waits) and len(pending) == len(waits)
             if is_parked:
-                self.release(state=waiting_state(*pending))
+                told = self.transcript.last_aside
+                self.release(state=waiting_state(*self.waiting), reply=told.text if told else "")
             else:  # Giving up is no progress: after a crash, the next pass must give up too.
                 self.lease.renew(lost_leases=self.run.lost_leases if is_giving_up else 0)
         self.is_over = is_parked
+
+    def _tell_what_ended(self) -> None:
+        """What was asked for beside a wait is answered now, and not when the wait is over."""
+        calls, self.transcript.untold = self.transcript.untold, []
+        asked = [self.approvals[call.pk] for call in calls if call.pk in self.approvals]
+        ended = [approval for approval in asked if approval.closed_as != Closed.SET_ASIDE]
+        gone = [(call.tool, call.ruled_out) for call in calls if call.ruled_out]
+        if (ended or gone) and len(said := self.transcript.said_in_run) > 1:
+            ending = Ending(self.conversation.subject, ended, "", failed=False, unavailable=gone)
+            self.transcript.reply_aside(self.spec.receipt(ending), said[-1])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

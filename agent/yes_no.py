@@ -2,7 +2,7 @@
 
 import re
 
-_POLITE = r"please|thanks|thank you|thx"
+_POLITE = r"please|pls|plz|thanks|thank you|thx"
 _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|fine|confirm|confirmed|i confirm|i agree|agreed|go ahead"
     r"|(?:book|do|take|confirm) (?:it|that|that one)(?: for (?:me|us))?|please do"
@@ -13,10 +13,13 @@ _NO = (
     r"|(?:don't|dont|do not)(?: (?:book|do) (?:it|that))?"
 )
 _CANCEL = (
-    r"(?:i (?:want|need|would like) to )?(?:cancel|withdraw|undo|stop)"
-    r"(?: (?:it|that|this|(?:the|my|this|that) request))?"
-    r"|(?:don't|dont|do not) book(?: (?:it|that|this))?"
+    r"(?:(?:oops|sorry|no|wait|actually|wrong one) )*"
+    r"(?:(?:(?:i (?:want|need|would like)|i'd like) to |just )?(?:cancel|withdraw|undo|stop)"
+    r"|(?:don't|dont|do not) book)"
+    r"(?: (?:it|that|this)(?: one)?| (?:(?:the|my|our|this|that) )?(?:{names})(?: request)?)?"
+    r"(?: now)?"
 )
+_NOTED = r"ok|okay|fine|great|good|thanks|thank you|thx"
 
 
 def is_yes(text: str) -> bool:
@@ -27,11 +30,23 @@ def is_no(text: str) -> bool:
     return _is_only(_NO, text)
 
 
-def calls_off(text: str) -> bool:
-    """Some part of it plainly says to cancel, and the rest sets no condition and asks nothing."""
+def is_noted(text: str) -> bool:
+    return _is_only(_NOTED, text) and "please" not in text.lower()
+
+
+def speaks_of_cancelling(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(?:cancel|withdraw|undo|wrong one|changed my mind)\b", text))
+
+
+def calls_off(text: str, nouns: str = "") -> bool:
+    """Some part of it plainly says to cancel, and the rest sets no condition and asks nothing.
+
+    It may say what to cancel only as "the request", or by one of `nouns`, which is a pattern.
+    """
     if re.search(r"(?i)\?|\b(?:if|unless|otherwise|or)\b", text):
         return False
-    return any(_is_only(_CANCEL, part) for part in re.split(r"(?i)[.,!;\n]|(?=\bplease )", text))
+    cancel = _CANCEL.format(names=f"request|{nouns or 'request'}")
+    return any(_is_only(cancel, part) for part in re.split(r"(?i)[.,!;\n]|(?=\bplease )", text))
 
 
 def _is_only(phrases: str, text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from approvals.models import Approval, Outcome, Use
+from approvals.models import Approval, Kind, Outcome, Use
 from approvals.models.gate import ALLOWED
 
 NEVER_AGAIN = "It was not carried out. Do not try this call again."
@@ -31,7 +31,7 @@ TABLE: dict[Outcome | Use, Words] = {
         tone="warning",
         model=f"Refused: nobody answered in time. {NEVER_AGAIN}",
         client="Nobody answered in time.",
-        person="Time ran out before {what} was confirmed.",
+        person="{who} in time about {what}.",
     ),
     Outcome.WITHDRAWN: Words(
         desk="Withdrawn",
@@ -85,6 +85,7 @@ def words(approval: Approval, what: str = "it") -> Words:
         "why": approval.result if approval.outcome in ALLOWED else approval.result or note,
         "their_note": note and f"Their note: {note}",
         "their_quoted_note": note and f"Their note: “{note}”",
+        "who": "We did not hear from you" if approval.kind == Kind.CONSENT else "Nobody answered",
         "allowed": "Approved" if approval.outcome == Outcome.APPROVED else "Allowed",
     }
     row = TABLE[ending(approval) or Use.UNKNOWN]

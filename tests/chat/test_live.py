@@ -35,7 +35,7 @@ def test_an_expiry_in_another_process_and_a_decision_while_offline_reach_the_pag
     # Only this process is past the deadline, so the server cannot be the one to expire it.
     with time_machine.travel(pending().expires_at):
         assert expiry.expire(pending().pk)
-    expect(page.get_by_role("log")).to_contain_text("Time ran out")
+    expect(page.get_by_role("log")).to_contain_text("Nobody answered")
     expect(page.locator("#trip")).to_contain_text("Cancelled")
     assert charges() == []
 
