@@ -4,12 +4,13 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 
 from agent import registry, runs
+from agent.mcp import declarations
 from agent.models import Conversation, Run
 from approvals.actors import STAFF, Actor
 from approvals.errors import Conflict, Invalid
 
 
-def new(agent: str | None, client: Actor) -> Conversation:
+def new(agent: str | None, client: Actor, on_behalf_of: str = "") -> Conversation:
     """Unsaved until its first message is sent. By default it is with the packaged agent."""
     if agent := agent or next(iter(settings.AGENTS), ""):
         client.require_agent(agent)
@@ -17,7 +18,9 @@ def new(agent: str | None, client: Actor) -> Conversation:
         known = ", ".join(registry.names()) or "none, as AGENTS_FILE declares none"
         fault = "There is no such agent" if agent else "Name an agent"
         raise Invalid(f"{fault}. There are: {known}.")
-    return Conversation(agent=agent, client_id=client.user_id)
+    if (declared := declarations.current().agents.get(agent)) and not declared.instructions:
+        raise Invalid(f"{agent} has no instructions for a model. It is served at /mcp/{agent}.")
+    return Conversation(agent=agent, client_id=client.user_id, on_behalf_of=on_behalf_of)
 
 
 def own(client: Actor) -> QuerySet[Conversation]:
@@ -29,6 +32,8 @@ def send(conversation: Conversation, text: str, client: Actor, *, subject: str, 
     run = runs.send(conversation, text, subject=subject, key=key)
     if run.conversation_id != conversation.pk and not client.reaches(run.conversation.agent):
         raise Conflict("This idempotency key was used for another agent.")
+    if run.conversation_id != conversation.pk:
+        check_person(run.conversation, conversation.on_behalf_of)
     return run
 
 
@@ -46,6 +51,11 @@ def visible_runs(actor: Actor) -> QuerySet[Run]:
 def check_agent(conversation: Conversation, agent: str | None) -> None:
     if agent not in (None, conversation.agent):
         raise Conflict(f"This conversation is with the {conversation.agent} agent.")
+
+
+def check_person(conversation: Conversation, on_behalf_of: str | None) -> None:
+    if on_behalf_of and on_behalf_of.casefold() != conversation.on_behalf_of.casefold():
+        raise Conflict("This conversation was not begun on that person's behalf. Start a new one.")
 
 
 def subject_for(conversation: Conversation, given: str) -> str:

@@ -42,6 +42,7 @@ class Conversation(models.Model):
     client = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
+    on_behalf_of = models.CharField(max_length=200, blank=True, db_default="", default="")
     asks_consent = models.BooleanField(default=False, help_text="No client vouches for consent.")
     wishes = models.JSONField(
         default=dict, db_default={}, help_text="What its user is choosing by, in the agent's terms."

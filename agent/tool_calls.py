@@ -134,6 +134,7 @@ def _for_gate(work: Workspace, call: ToolCall, exact: Json, consented: bool = Fa
         id=call.pk,
         run_id=work.run.pk,
         requested_by_id=work.conversation.client_id,
+        on_behalf_of=work.conversation.on_behalf_of,
         asks_consent=work.conversation.asks_consent,
         consented=consented,
     )

@@ -17,6 +17,7 @@ from approvals.api.shapes import Accepted, RunOut
 from approvals.conf import settings
 from approvals.errors import Invalid
 from approvals.models import Role
+from approvals.quotes import Person
 
 router = Router(tags=["runs"], by_alias=True)
 
@@ -32,6 +33,7 @@ class NewRun(_WithSubjectFields):
     agent: str | None = None
     subject: Annotated[Text, Field(max_length=200)] | None = None
     conversation_id: str | None = None
+    on_behalf_of: Person | None = None
 
 
 @router.post("/runs", response={202: RunOut | Accepted})
@@ -95,8 +97,9 @@ def _subject(body: NewRun, agent: str) -> str:
 
 def _conversation(request: Request, body: NewRun) -> Conversation:
     if body.conversation_id is None:
-        return conversations.new(body.agent, request.auth)
+        return conversations.new(body.agent, request.auth, body.on_behalf_of or "")
     own = conversations.own(request.auth)
     conversation = own.get(pk=row_id(body.conversation_id, Conversation.DoesNotExist))
     conversations.check_agent(conversation, body.agent)
+    conversations.check_person(conversation, body.on_behalf_of)
     return conversation

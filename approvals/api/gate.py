@@ -45,7 +45,7 @@ class Call(In):
     arguments: Plain
     subject: Name
     quote: QuoteIn = QuoteIn()
-    on_behalf_of: Person = ""
+    on_behalf_of: Person | None = None
 
 
 class Result(In):
@@ -70,7 +70,7 @@ def ask(
 
     A call that the policy denies gets 409.
     """
-    quote, person = _quote(request, body), body.on_behalf_of
+    quote, person = _quote(request, body), body.on_behalf_of or ""
     approval = programs.ask(
         body.tool, body.arguments, quote, actor=request.auth, key=key, on_behalf_of=person
     )

@@ -24,10 +24,12 @@ class ApprovalOut(_WithSubjectFields):
     tool: str
     arguments: dict[str, Any]
     subject: str
+    on_behalf_of: str | None
     offer_id: str | None
     amount: Number | None
     currency: str
     limit: Number
+    policy_version: str | None
     rule: str
     reason: str
     queue: str
@@ -45,7 +47,8 @@ _COPIED = [name for name in ApprovalOut.model_fields if hasattr(Approval, name)]
 
 def shown(approval: Approval) -> ApprovalOut:
     fields = {name: getattr(approval, name) for name in _COPIED}
-    fields["offer_id"] = approval.offer_id or None
+    for optional in ("offer_id", "on_behalf_of", "policy_version"):
+        fields[optional] = fields[optional] or None
     if name := settings.SUBJECT_FIELDS.get(approval.agent):
         fields[name] = approval.subject
     return ApprovalOut(approval_id=approval.pk, replaces_approval_id=approval.previous_id, **fields)

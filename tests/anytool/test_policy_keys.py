@@ -10,9 +10,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals import audit, gate, policy_history
+from approvals import audit, erasure, gate, policy_history
 from approvals.audit import chain
-from approvals.models import Approval, AuditEntry
+from approvals.models import Approval, AuditDetail, AuditEntry
 from approvals.quotes import Quote
 from rebooking.travel.models import Change
 from tests.support.api import Api
@@ -225,6 +225,26 @@ def test_the_person_acted_for_is_shown_and_cannot_decide(shop, reviewer, supervi
         assert (person.approve(theirs).status_code, person.reject(theirs).status_code) == (403, 403)
     assert supervisor.approve(by_name).status_code == reviewer.approve(by_mail).status_code == 200
     assert client.ask(more={"onBehalfOf": "a\nb"}).status_code == 400
+
+
+def test_a_run_names_its_person_in_each_revision_until_that_is_erased(
+    demo, model, operator, reviewer, supervisor
+):
+    model.will(rebook("FL-301"))
+    body = {"message": "Help", "bookingRef": "BK-1002", "onBehalfOf": "supervisor"}
+    run = operator.post("/runs", body).json()
+    drain()
+    first = Approval.objects.get()
+    reviewer.edit(first, **{**first.arguments, "flight_id": "FL-302"})
+    other = {**body, "conversationId": run["conversationId"], "onBehalfOf": "reviewer"}
+
+    assert operator.post("/runs", other).status_code == 409
+    asked = operator.run(run)["pendingApproval"]
+    assert (asked["rule"], asked["onBehalfOf"]) == ("edited", "supervisor")
+    assert supervisor.approve(row(asked)).status_code == 403
+    erasure.erase_words("rebooking", ["BK-1002"], [first.budget])
+    assert not Approval.objects.exclude(on_behalf_of="").exists()
+    assert not AuditDetail.objects.filter(values__contains="supervisor").exists()
 
 
 @pytest.mark.parametrize(
