@@ -17,7 +17,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 from approvals.conf import settings
 from approvals.money import LARGEST, SMALLEST, Amount, Currency
 from approvals.quotes import Json, Quote
-from approvals.thresholds import DottedPath, Queue, Threshold, number, value_at
+from approvals.thresholds import DottedPath, Threshold, number, value_at
+from approvals.thresholds import Queue as Queue
 from approvals.validation import describe
 
 DEFAULT_QUEUE = "duty"
@@ -135,14 +136,14 @@ class Policy(Section):
         return ""
 
     @cached_property
-    def keys(self) -> dict[str, str]:
+    def flattened(self) -> dict[str, str]:
         """Each dotted key with its value as TOML, also those that come from settings."""
-        return dict(_flat("", self.model_dump()))
+        return dict(_flat("", self.model_dump(warnings=False)))  # A setting may be an int.
 
     @cached_property
     def version(self) -> str:
         """The same wherever the same policy is loaded, however its file is laid out."""
-        return hashlib.sha256(json.dumps(self.keys, sort_keys=True).encode()).hexdigest()[:12]
+        return hashlib.sha256(json.dumps(self.flattened, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _flat(prefix: str, table: dict[str, object]) -> Iterator[tuple[str, str]]:

@@ -59,7 +59,9 @@ def _record(agent: str, rules: Policy) -> None:
 @transaction.atomic
 def _add(agent: str, rules: Policy, last: PolicyChange | None) -> None:
     number = last.number + 1 if last else 1
-    PolicyChange.objects.create(agent=agent, number=number, version=rules.version, keys=rules.keys)
+    PolicyChange.objects.create(
+        agent=agent, number=number, version=rules.version, keys=rules.flattened
+    )
     # An earlier version may be back, and its total has missed what was spent in between.
     totals = AgentTotal.objects.filter(agent__startswith=agent.removesuffix("*"))
     totals.filter(policy_version=rules.version).update(policy_version="")
@@ -67,6 +69,6 @@ def _add(agent: str, rules: Policy, last: PolicyChange | None) -> None:
         "agent": agent,
         "version": rules.version,
         "previous": last and last.version,
-        "changes": differences(last.keys if last else {}, rules.keys),
+        "changes": differences(last.keys if last else {}, rules.flattened),
     }
     audit.record("policy.changed", Actor("configuration"), data=data)

@@ -21,6 +21,7 @@ PARTS = {
     "parked": POSTGRESQL,
     "pages": BOTH,
     "travel": BOTH,
+    "replay": BOTH,
     "start": POSTGRESQL,
 }
 

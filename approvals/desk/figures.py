@@ -116,8 +116,8 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
         unaided=int(sum(counts[Outcome.AUTO])),
         expired=int(sum(counts[Outcome.EXPIRED])),
         spend=total((spent, unit) for _, _, unit, _, spent in groups if spent),
-        median_wait=_percentile(waits, 50),
-        slow_wait=_percentile(waits, 90),
+        median_wait=percentile(waits, 50),
+        slow_wait=percentile(waits, 90),
         outcomes=Chart(span.labels, _by_outcome(counts)),
         spending=Chart(span.labels, _by_outcome(spends), currency),
         waits=_histogram(waits),
@@ -129,7 +129,7 @@ def _by_outcome(values: dict[str, list[Decimal]]) -> list[Series]:
     return [Series(*OUTCOMES[Outcome(outcome)], steps) for outcome, steps in values.items()]
 
 
-def _percentile(waits: list[float], percent: int) -> str:
+def percentile(waits: list[float], percent: int) -> str:
     """By nearest rank."""
     if not waits:
         return ""

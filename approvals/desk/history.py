@@ -18,6 +18,7 @@ EVENTS = {
     "approval.first_approved": "First approval given",
     "approval.extended": "Deadline extended",
     "call.denied": "Denied by the policy",
+    "approval.granted": "Allowed as part of what a person approved",
     "call.started": "Purchase started",
     "call.done": "Carried out",
     "call.failed": "Not carried out",

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from approvals.desk.views import case, case_list, decision, insights, queue, several
+from approvals.desk.views import case, case_list, decision, insights, policies, queue, several
 
 app_name = "desk"
 urlpatterns = [
@@ -10,4 +10,5 @@ urlpatterns = [
     path("cases/", case_list.page, name="cases"),
     path("cases/<uuid:case_id>/", case.page, name="case"),
     path("insights/", insights.page, name="insights"),
+    path("policy/", policies.page, name="policy"),
 ]

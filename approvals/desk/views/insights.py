@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 
 from approvals import controls, decisions, policy, presenters
 from approvals.actors import Actor
-from approvals.desk import figures
+from approvals.desk import figures, needless_waits
 from approvals.desk.live import hints
 from approvals.desk.views.base import cleaned, show, staff_page, written
 from approvals.errors import Invalid, Refusal
@@ -48,6 +48,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "spans": figures.SPANS,
         "span": span,
         "figures": figures.gather(actor.visible(), span),
+        "needless_waits": needless_waits.among(actor.visible()),
         "limits": _limits(controls.in_force()),
         "supervises": actor.has(Role.SUPERVISOR),
     }
@@ -88,6 +89,7 @@ def _limits(now: controls.InForce) -> list[dict[str, object]]:
             "agent": agent,
             "amount": now.limit_of(agent) if capped_in in (None, rules.limit.currency) else None,
             "policy": rules.limit,
+            "total": rules.total,
             "each": presenters.of(agent).limit_unit(rules.limit.per),
         }
         for agent, rules in (policy.by_agent() or {"": policy.current()}).items()

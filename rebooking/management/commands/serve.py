@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 
+from approvals import policy_history
 from rebooking.management.base import DatabaseCommand
 from rebooking.serving import server
 
@@ -33,6 +34,7 @@ class Command(DatabaseCommand):
                 "Set TRUSTED_PROXIES to the address of the proxy that provides https. Until then, "
                 "the audit log and the sign-in throttles see every visitor as that proxy."
             )
+        policy_history.record_all()
         self.prepare(**options)
         connections.close_all()
         server.serve(listener, self._announce)

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from agent import runs
+from approvals import policy_history
 from approvals.background import dispatch
 from approvals.notifications import sending
 from rebooking.management.base import DatabaseCommand
@@ -38,6 +39,7 @@ class Command(DatabaseCommand):
             stop.set()
             processes.wind_down()
 
+        policy_history.record_all()
         processes.prepare_passes()
         if worker.work(JOBS, on_ready, on_stop):
             raise CommandError("Celery has stopped. The log above says why.")
