@@ -12,6 +12,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db.models import Q
+
 from approvals.actors import Actor
 from approvals.errors import Conflict, Invalid
 from approvals.models import Approval, Case, Kind
@@ -54,7 +56,9 @@ class Site:
     case_causes: str = "A rejection, an expiry, a failed run or a request for help"
     public_page: PublicPage | None = None
     pages: Sequence[Link] = ()
-    """Added to the desk's navigation."""
+    """Added to the desk's navigation. A page belongs to the one that its `section` names."""
+    empty_queue: str = "approvals/desk/parts.html#nothing_waiting"
+    """The template that stands in for the rows of an empty queue."""
     downloads: Sequence[Link] = ()
 
 
@@ -92,6 +96,8 @@ class CaseLabel(NamedTuple):
     about: str = ""
     due: str = ""
     due_detail: str = ""
+    flag: str = ""
+    """Why it leads the list."""
 
 
 class NewCase(NamedTuple):
@@ -140,6 +146,7 @@ class About(StrEnum):
     WRITTEN = "written"
     GONE = "gone"
     CHANGED = "changed"
+    TOOL_CHANGED = "tool_changed"
     WRONG_PRICE = "wrong_price"
     FIRST_OF_TWO = "first_of_two"
     SECOND_OF_TWO = "second_of_two"
@@ -187,6 +194,10 @@ class Presenter:
         """For a page of waiting requests, in a number of queries that does not grow with it."""
         return ()
 
+    def notices(self, approval: Approval) -> Sequence[Panel]:
+        """Panels that go above the evidence."""
+        return ()
+
     def evidence(self, approval: Approval) -> Panel | None:
         """With none, the page lists the arguments, facts and evidence of the quote."""
         return None
@@ -219,6 +230,10 @@ class Presenter:
 
     def staff_spoke_last(self, case: Case) -> bool:
         return False
+
+    def first_cases(self) -> Q:
+        """The open cases that lead the list."""
+        return Q(pk__in=[])
 
     def case_labels(self, cases: Sequence[Case]) -> list[CaseLabel]:
         """One for each row of a page of cases."""

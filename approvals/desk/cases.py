@@ -13,6 +13,7 @@ from approvals.desk import news
 from approvals.desk.live import hints
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Budget, Case, Cause, Use, Why
+from approvals.notifications import events
 
 
 def visible(actor: Actor) -> QuerySet[Case]:
@@ -94,6 +95,7 @@ def record(
     audit.record(
         action, actor, agent=case.agent, subject=case.subject, note=note, seen=seen, data=about
     )
+    events.on_case_changed(case, action)
     hints.changed(case.subject)
 
 

@@ -8,9 +8,9 @@ from tests.support.browser import signed_in
 from tests.support.processes import eventually
 
 OFFERS = {
-    "BK-1001": {"FL-201": 180, "FL-202": 240, "HTL-BER": 120},
-    "BK-1002": {"FL-301": 620, "FL-302": 710, "HTL-JFK": 210},
-    "BK-1003": {"FL-401": 95, "HTL-CDG": 140},
+    "BK-1001": {"FL-201": 180, "FL-202": 240, "HTL-BER": 120, "HTL-LHR": 110},
+    "BK-1002": {"FL-301": 620, "FL-302": 710, "HTL-JFK": 210, "HTL-LHR": 110},
+    "BK-1003": {"FL-401": 95, "HTL-CDG": 140, "HTL-LHR": 110},
 }
 
 

@@ -114,7 +114,7 @@ class ListFilters(forms.Form):
 
 
 @dataclass(frozen=True)
-class Page[Row: Model]:
+class Page[Row]:
     """Unlike Django's, it does not count the rows, which would run a search twice."""
 
     rows: list[Row]

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 
 from approvals import allowances, audit, presenters
 from approvals.actors import DECIDERS, Actor
-from approvals.desk import cases, history, news
+from approvals.desk import cases, history, news, notes
 from approvals.desk.cards import Card
 from approvals.desk.views.base import cleaned, show, staff_page, written
 from approvals.errors import Invalid, Refusal
@@ -44,8 +44,11 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
         shown, refusal = presenter.case_page(case, {}), refusal or caught
     own = cases.visible_causes(actor).filter(case=case)
     causes = list(own.select_related("approval__decided_by"))
+    entries = _entries(actor, case)
     context = {
-        **history.shown_to(actor, case, presenter.case_transcript(case), _entries(actor, case)),
+        **history.shown_to(actor, case, presenter.case_transcript(case), entries),
+        "notes": notes.among(entries),
+        "jotting": written(request, "jotting"),
         "case": case,
         "version": version,
         "is_shared": case.causes.count() > len(causes),
@@ -92,6 +95,11 @@ def _act(request: HttpRequest, actor: Actor, case: Case) -> HttpResponse:
             presenter.write(case, actor=actor, version=version, **cleaned(words))
             sent = f"Sent to the {presenter.asker}."
             messages.success(request, sent, extra_tags=f"text-{case.pk}")
+        case "note":
+            notes.add(
+                case.pk, written(request, "jotting"), actor=actor, key=written(request, "key")
+            )
+            messages.success(request, "Your note is added.", extra_tags=f"jotting-{case.pk}")
         case "happened" | "did_not_happen" as finding if step["approval"]:
             allowances.settle(step["approval"], happened=finding == "happened", actor=actor)
         case "read" | "hand_back" as how:

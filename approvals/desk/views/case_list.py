@@ -1,5 +1,6 @@
 from django import forms
-from django.db.models import F, Prefetch, prefetch_related_objects
+from django.db import models
+from django.db.models import F, Prefetch, When, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 
 from approvals import presenters
@@ -23,7 +24,9 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     else:
         soonest = F("needed_by").asc(nulls_last=True)
         unread = F("unread_since").asc(nulls_last=True)
-        matching = every.filter(closed_at=None).order_by(unread, soonest, "opened_at")
+        firsts = (When(presenter.first_cases(), then=0) for presenter in presenters.every())
+        first = models.Case(*firsts, default=1).asc()
+        matching = every.filter(closed_at=None).order_by(first, unread, soonest, "opened_at")
     if view in ("unclaimed", "mine"):
         matching = matching.filter(claimed_by=actor.user_id if view == "mine" else None)
     matching = matching.filter(search(filters.get("q", ""), "search_words", "subject"))
