@@ -58,10 +58,9 @@ def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
     return problem(error.status_code, error.message)
 
 
-def too_long() -> HttpResponse:
-    return problem(
-        400, f"The request is too long: {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
-    )
+def too_long(limit: int | None = None) -> HttpResponse:
+    most = limit or settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    return problem(400, f"The request is too long: {most} bytes at most.")
 
 
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:

@@ -10,6 +10,7 @@ class Role(models.TextChoices):
     REVIEWER = "reviewer"
     SUPERVISOR = "supervisor"
     AUDITOR = "auditor"
+    FEED = "feed"
 
 
 def default_queues() -> list[str]:

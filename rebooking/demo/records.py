@@ -27,6 +27,7 @@ ROUTES: Routes = {
     ("LHR-CDG", 80): [("FL-400", "07:45", 90), ("FL-401", "12:20", 95)],
 }
 HOTELS = [
+    ("HTL-LHR", "Bath Road Lodge", 110),
     ("HTL-BER", "Berlin Airport Lodge", 120),
     ("HTL-JFK", "Jamaica Bay Inn", 210),
     ("HTL-CDG", "Hôtel des Pistes", 140),

@@ -12,7 +12,7 @@ from django.utils import timezone
 from approvals import audit
 from approvals.actors import Actor
 from approvals.errors import Invalid
-from rebooking.imports import staging, tables, times
+from rebooking.imports import pushes, staging, tables, times
 from rebooking.imports.cells import Cells, Fault
 from rebooking.imports.kinds import FEW, KINDS, Kind, Row
 
@@ -29,6 +29,7 @@ class Options:
     as_of: str = ""
     encoding: str = "utf-8"
     date_order: str = ""
+    is_json: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def load(
     With `previewed`, it is a dry run unless that is still the report's fingerprint.
     """
     kind = KINDS[name](read_as_of(options.as_of))
-    table = tables.find(content, kind.required, options.encoding)
+    if options.is_json:
+        table = pushes.table(content, kind.required + kind.optional)
+    else:
+        table = tables.find(content, kind.required, options.encoding)
     kind.has_few_rows = table.size <= FEW
     with staging.roomy_cache(), kind.staged():
         total = 0

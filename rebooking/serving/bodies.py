@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from rebooking.imports import tables
+from rebooking.imports import pushes, tables
 from rebooking.serving import refusals
 
 UPLOAD = re.compile(r"/admin/travel/\w+/upload/")
+PUSH = re.compile("/(flights|hotels|bookings)")
 
 
 @dataclass
@@ -24,6 +25,8 @@ class WholeBodies:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         ordinary = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         limit = ordinary + (tables.MAX_BYTES if UPLOAD.fullmatch(scope["path"]) else 0)
+        if scope["method"] == "PUT" and PUSH.fullmatch(scope["path"]):
+            limit = pushes.MAX_BYTES
         declared = int(dict(scope["headers"]).get(b"content-length", 0))
         with SpooledTemporaryFile(ordinary) as body:
             size, has_more = 0, True

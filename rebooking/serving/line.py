@@ -18,18 +18,21 @@ from rebooking.serving.ranks import Rank
 PLACES = 2
 # A request that takes longer, such as an export, gives up its place and goes on beside the line.
 SLOW_SECONDS = 0.25
-# The most requests of a rank under way, slow ones included. Anyone can claim the ranks that have
-# one thread, so none of those takes every place.
+# The most requests of a rank under way, slow ones included. A rank that anyone can claim,
+# or that a program can keep busy, has one thread, so that it never takes every place.
 THREADS = {
     Rank.STAFF: 8,
     Rank.PURCHASE: 3,
     Rank.HEALTH: 1,
     Rank.UNCHECKED: 1,
+    Rank.FEED: 1,
     Rank.SIGNED_IN: 5,
     Rank.STAFF_SIGN_IN: 1,
     Rank.STRANGER: 2,
+    Rank.BULK: 1,
 }
-PATIENCE_SECONDS = dict.fromkeys(Rank, 15.0) | {Rank.STAFF: 60, Rank.STRANGER: 3}
+PATIENCE_SECONDS = dict.fromkeys(Rank, 15.0) | {Rank.STAFF: 60, Rank.BULK: 60, Rank.STRANGER: 3}
+BULK_BYTES = 100_000
 
 PURCHASES = re.compile(r"/chat/(choose|confirm/.+)|/gate/requests/.+/(claim|result)")
 RECHECK_SECONDS = 60
@@ -80,11 +83,12 @@ class Line:
 
     def _call_next(self) -> None:
         for rank, waiting in self._waiting.items():
-            while (
-                waiting and len(self._in_places) < PLACES and self._under_way[rank] < THREADS[rank]
-            ):
+            while waiting and self._under_way[rank] < THREADS[rank]:
+                if rank != Rank.BULK and len(self._in_places) >= PLACES:
+                    break
                 called, _ = waiting.popitem(last=False)
-                self._in_places.add(called)
+                if rank != Rank.BULK:
+                    self._in_places.add(called)
                 self._under_way[rank] += 1
                 called.set()
 
@@ -111,6 +115,8 @@ class InLine:
             rank = await self._proved_by(credential)
             if rank == Rank.SIGNED_IN and PURCHASES.fullmatch(scope["path"]):
                 return Rank.PURCHASE
+            if rank == Rank.FEED and _length(scope) > BULK_BYTES:
+                return Rank.BULK
             if rank != Rank.STRANGER:
                 return rank
         return Rank.STAFF_SIGN_IN if scope["path"].endswith("/login/") else Rank.STRANGER
@@ -128,6 +134,10 @@ class InLine:
         if len(self._checked) > REMEMBERED:
             self._checked.popitem(last=False)
         return rank
+
+
+def _length(scope: Any) -> int:
+    return int(dict(scope["headers"]).get(b"content-length", 0))
 
 
 async def _leave_and_send(leave: Callable[[], None], send: Any, message: Any) -> None:

@@ -12,6 +12,7 @@ from django.db import Error
 from django.http import parse_cookie
 
 from approvals.actors import DECIDERS
+from approvals.models import Role
 from approvals.people import accounts
 
 
@@ -23,10 +24,14 @@ class Rank(Enum):
     HEALTH = auto()
     UNCHECKED = auto()
     """A cookie or token that is new to this process, while it is looked up."""
+    FEED = auto()
+    """The operator's systems, whose news of flights everyone else is waiting for."""
     SIGNED_IN = auto()
     """A traveller, or a program that decides nothing."""
     STAFF_SIGN_IN = auto()
     STRANGER = auto()
+    BULK = auto()
+    """A feed's large push. It needs no place, as they go one at a time beside the line."""
 
 
 type Credential = tuple[Callable[[str], Rank], str]
@@ -54,6 +59,8 @@ def check(credential: Credential) -> Rank:
 def _of_token(secret: str) -> Rank:
     if not (actor := accounts.bearer_of(secret)):
         return Rank.STRANGER
+    if actor.has(Role.FEED):
+        return Rank.FEED
     return Rank.STAFF if actor.has(*DECIDERS) else Rank.SIGNED_IN
 
 

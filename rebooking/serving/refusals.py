@@ -19,7 +19,7 @@ RETRY_SECONDS = range(3, 11)
 
 async def too_large(scope: Any, send: Any, limit: int) -> None:
     is_api = _is_api(scope)
-    await _send(problems.too_long() if is_api else _page("413.html", 413, limit=limit), send)
+    await _send(problems.too_long(limit) if is_api else _page("413.html", 413, limit=limit), send)
 
 
 async def busy(scope: Any, receive: Any, send: Any) -> None:

@@ -61,6 +61,7 @@ class TripEraser(Eraser):
         Booking.objects.filter(pk__in=subjects).update(
             surname="", given_name="", email="", needs=""
         )
+        Change.objects.filter(booking__in=subjects).exclude(reference="").update(reference="")
         data = {"before": cutoff.date()}
         for ref in sorted(subjects):
             audit.record("trip.erased", self.actor, agent=self.agent, subject=ref, data=data)

@@ -38,7 +38,7 @@ def quote_for(trip: Trip, tool: str, arguments: dict[str, Any], holder: UUID | N
     if tool == "add_hotel":
         return _hotel(trip, arguments["hotel_id"], stay_wishes(arguments), holder)
     if tool == "refund_booking":
-        return _refund(trip)
+        return refund_quote(trip)
     return _unpriced(trip, "", tool)
 
 
@@ -161,7 +161,7 @@ def _to_cancel(trip: Trip, arguments: dict[str, Any]) -> Booked:
     raise Unavailable("This booking has no such stay left to cancel.")
 
 
-def _refund(trip: Trip) -> Quote:
+def refund_quote(trip: Trip) -> Quote:
     booking, legs = trip.booking, trip.to_fly
     if not (trip.to_rebook and legs):
         raise Unavailable("This booking has no flight left to refund.")
@@ -170,7 +170,7 @@ def _refund(trip: Trip) -> Quote:
         concern = "This booking has already been given a new flight."
     elif len(legs) < len(trip.legs):
         concern = f"Part of this trip has been flown, and the fare is for all of it. {concern}"
-    given_up: list[Any] = [wording.booked_leg(leg.flight) for leg in legs]
+    given_up: list[Any] = booked_now(trip, "refund_booking")
     return Quote(
         subject=booking.ref,
         amount=booking.fare,
@@ -192,8 +192,10 @@ def _unpriced(trip: Trip, offer_id: str, summary: str) -> Quote:
     )
 
 
-def booked_now(trip: Trip) -> list[Json]:
-    """The flights that a new flight would replace, or that a stay belongs to."""
+def booked_now(trip: Trip, tool: str = "") -> list[Json]:
+    """The flights that a new flight or a refund would replace, or that a stay belongs to."""
+    if tool == "refund_booking":
+        return [wording.booked_leg(leg.flight) for leg in trip.to_fly]
     return [wording.booked_leg(flight) for flight in _flights_of(_journey(trip))]
 
 

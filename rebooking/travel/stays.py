@@ -157,7 +157,8 @@ def _stuck_from(trip: Trip, airport: str, planned: datetime) -> datetime:
 def _nights(trip: Trip, airport: str, first: date, wishes: Wishes) -> list[date]:
     taken = _booked_nights(trip)
     start, count = wishes.first_night or _start(trip, airport, first, taken), wishes.nights
-    if wishes.first_night and not first <= start <= (last := first + DAY * (MAX_NIGHTS - 1)):
+    last = first + DAY * (MAX_NIGHTS - 1)
+    if wishes.first_night and not first <= start <= last:
         raise Unavailable(
             f"A stay at {airport} can begin from {wording.day(first)} to {wording.day(last)}."
         )

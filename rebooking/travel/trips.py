@@ -204,13 +204,13 @@ class Trip:
 def load(ref: str, *, lock: bool = False) -> Trip:
     """Raises `Booking.DoesNotExist`."""
     if lock:
-        _lock(ref)
+        lock_booking(ref)
     legs = _legs(ref)
     return Trip(legs[0].booking if legs else Booking.objects.get(pk=ref), legs, timezone.now())
 
 
 @statements.query
-def _lock(ref: str) -> QuerySet[Booking, tuple[str]]:
+def lock_booking(ref: str) -> QuerySet[Booking, tuple[str]]:
     return Booking.objects.select_for_update(no_key=True).filter(pk=ref).values_list("pk")
 
 

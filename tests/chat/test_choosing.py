@@ -45,7 +45,8 @@ def test_a_hotel_can_be_tapped_and_joins_the_itinerary():
     ada.tap("Book Berlin Airport Lodge")
     assert Change.objects.get().hotel_id == "HTL-BER"
     assert "1 room · 1 night" in ada.reads()
-    assert set(ada.cards()) == {"Book FL-201", "Request FL-202"}  # 120 + 240 is over the limit.
+    # 120 + 240 is over the limit.
+    assert set(ada.cards()) == {"Book FL-201", "Request FL-202", "Book Bath Road Lodge"}
 
 
 def test_a_flight_retimed_since_its_card_was_shown_is_put_to_the_traveller_again():

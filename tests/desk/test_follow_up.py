@@ -97,7 +97,7 @@ def test_a_case_outlasts_a_booking_by_hand_which_counts_as_work(reviewer, serve,
     book(desk, "FL-302")
     expect(desk.locator("#trip")).to_contain_text("Rebooked")
     expect(desk.get_by_label("Note")).to_have_value("Needs a bed too")
-    book(desk, "1 room")
+    book(desk, "1 room at Jamaica")
     expect(desk.get_by_text("Hotel booked")).to_be_visible()
     desk.goto(case_page("BK-1001"))
     book(desk, "FL-201")

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from rebooking.serving import line, refusals
 from rebooking.serving.ranks import Rank
 from rebooking.travel.models import Booking
+from tests.support.api import Api
 from tests.support.browser import check_accessible, signed_in
 from tests.support.processes import eventually
 
@@ -145,3 +146,21 @@ def test_the_waiting_page_retries_and_keeps_what_was_typed(demo, server, visit, 
 
     line.THREADS[Rank.STRANGER] = 1
     expect(page.locator("#trip")).to_be_visible()
+
+
+def test_large_pushes_go_one_at_a_time_and_keep_nobody_waiting(monkeypatch):
+    monkeypatch.setattr(line, "PLACES", 1)
+    monkeypatch.setattr(line, "SLOW_SECONDS", 60)
+    feed = Api("ops", "feed").headers
+    large = {**feed, "Content-Length": str(line.BULK_BYTES + 1)}
+
+    async def crowd():
+        site = Site()
+        await (await site.send("earlier", **feed))
+        sent = [await site.send(name, **large) for name in ("slow", "large")]
+        await asyncio.wait_for(await site.send("small", **feed), 10)
+        site.may_finish.set()
+        await asyncio.gather(*sent)
+        return site.served
+
+    assert asyncio.run(crowd()) == ["earlier", "slow", "small", "large"]

@@ -24,8 +24,8 @@ def check_rules():
         assert approval.outcome in ("auto", "approved")
         assert approval.offer_id == (change.hotel_id or "+".join(change.new_flight_ids))
         assert (approval.subject, approval.currency) == (change.booking_id, change.currency)
-        assert change.amount <= approval.amount
-        automatic[change.booking_id] += change.amount * (approval.outcome == "auto")
+        assert change.amount == approval.amount or change.amount < approval.amount
+        automatic[change.booking_id] += (change.amount or 0) * (approval.outcome == "auto")
     assert max(automatic.values(), default=0) <= policy.current().limit.amount
 
     # Nothing is replaced twice, and no flight is oversold.

@@ -3,10 +3,23 @@ from datetime import date
 import pytest
 
 from approvals.errors import Unavailable
-from rebooking.travel import stays, trips
+from rebooking.travel import stays, stock, trips
 from rebooking.travel.models import Change, Hotel, RoomClaim
-from tests.support.stories import charges
-from tests.travel.world import at, book, buy, cancelled, flight, hotel, request
+from tests.support.rules import check_rules
+from tests.support.scripts import call
+from tests.support.stories import ask, charges
+from tests.travel.world import (
+    ask_gate,
+    at,
+    book,
+    buy,
+    cancelled,
+    carry_out,
+    flight,
+    hotel,
+    request,
+    succeeds,
+)
 
 pytestmark = pytest.mark.usefixtures("today")
 
@@ -132,3 +145,98 @@ def test_a_hotel_for_an_undisrupted_booking_goes_to_a_person():
     hotel("THERE", "BER")
 
     assert request("THERE", nights=1).reason == "This booking is not disrupted."
+
+
+@pytest.fixture
+def tomorrow(today):
+    """It is the evening of the 14th, and the cancelled flight was to leave at 06:30 on the 15th."""
+    today.move_to(at(14))
+    cancelled("OUT", "LHR-BER", 24.5)
+    book("OUT", passengers=3)
+    hotel("HERE", "LHR", price=10)
+    flight("SOON", "LHR-BER", 28, price=1)
+    flight("LATER", "LHR-BER", 24 * 3 + 4, price=1)
+
+
+def wished(**wishes):
+    [stay] = stays.wished(trips.load("B"), stays.Wishes(**wishes))
+    return stay
+
+
+def test_someone_stuck_tonight_gets_tonight_and_no_night_after_leaving(tomorrow, today):
+    assert listed() == [("HERE", 14)]
+    buy("SOON")
+    assert listed() == [("HERE", 14)]
+
+    today.move_to(at(24))
+
+    assert listed() == []
+    with pytest.raises(Unavailable, match="leaves LHR on Fri 15 Mar"):
+        wished()
+
+
+def test_a_stay_has_the_nights_and_rooms_that_were_asked_for(tomorrow, operator, model):
+    with pytest.raises(Unavailable, match="No flight on from LHR is booked"):
+        wished(until_flight=True)
+    buy("LATER")
+    assert [night.day for night in wished(until_flight=True).nights] == [14, 15, 16]
+    with pytest.raises(Unavailable, match="can begin from Thu 14 Mar"):
+        wished(first_night=date(2030, 3, 13))
+
+    stay = wished(first_night=date(2030, 3, 15), until_flight=True, rooms=1)
+    ask(operator, model, call("add_hotel", stay.arguments), booking="B")
+
+    booked = RoomClaim.objects.order_by("night").values_list("night__day", "rooms")
+    assert list(booked) == [(15, 1), (16, 1)]
+    assert request("HERE", nights=1, rooms=3).reason == "A party of 3 needs 2 rooms, not 3."
+    assert request("HERE", nights=1, rooms=2).outcome == "auto"
+
+
+def test_a_longer_stay_is_listed_only_where_every_night_has_room(tomorrow):
+    book("OUT", ref="C", passengers=8)
+    buy("HERE", "C", nights=1, first_night="2030-03-15")
+
+    assert wished().hotel.id == "HERE"
+    with pytest.raises(Unavailable, match="has room"):
+        wished(nights=2)
+
+
+def test_nights_that_a_new_flight_makes_useless_can_be_cancelled_once(tomorrow, operator, model):
+    buy("HERE", nights=3)
+    assert stays.useless(trips.load("B")) == []
+    buy("SOON")
+    [useless] = stays.useless(trips.load("B"))
+    twin = ask_gate("cancel_hotel", **useless.arguments)
+
+    ask(operator, model, call("cancel_hotel", useless.arguments), booking="B")
+
+    assert not succeeds(carry_out, twin)
+    assert [night.day for stay in trips.load("B").stays for night in stay.dates] == [14]
+    left = [stock.rooms_left(Hotel.objects.get(), [date(2030, 3, day)]) for day in (14, 15, 16)]
+    assert left == [3, 5, 5]
+    line = operator.get("/changes").json()[-1]
+    assert (line["kind"], line["firstNight"], line["nights"], line["rooms"], line["amount"]) == (
+        ("hotel_cancelled", "2030-03-15", 2, 2, 0)
+    )
+    check_rules()
+
+
+def test_a_cancelled_night_can_be_bought_again_but_not_past_the_limit(tomorrow, operator):
+    Hotel.objects.update(price=60)
+    for _ in range(2):
+        buy("HERE", nights=1)
+        carry_out(ask_gate("cancel_hotel", hotel_id="HERE"))
+
+    assert operator.get("/bookings/B").json()["hotelIds"] == []
+    assert request("HERE", nights=1).rule == "over_limit"
+    with pytest.raises(Unavailable, match="no such stay"):
+        ask_gate("cancel_hotel", hotel_id="HERE")
+
+
+def test_nights_that_have_passed_are_not_cancelled(tomorrow, today):
+    buy("HERE", nights=3)
+    today.move_to(at(30))
+
+    carry_out(ask_gate("cancel_hotel", hotel_id="HERE"))
+
+    assert [night.day for stay in trips.load("B").stays for night in stay.dates] == [14]

@@ -73,6 +73,12 @@ class World:
             direct_only=rng.random() < 0.2,
             same_airports=rng.random() < 0.2,
             any_cabin=rng.random() < 0.3,
+            not_after=rng.choice([None, None, None, time(rng.randint(10, 22))]),
+            arrive_by=rng.choice(
+                [None, None, NOW.replace(tzinfo=None) + HOUR * rng.randint(6, 60)]
+            ),
+            avoid=rng.choice([(), (), (), ("dublin",), ("AMS", "Oslo"), ("lgw",)]),
+            via=rng.choice([""] * 8 + ["Amsterdam", "dub"]),
         )
 
     def every_route(self):
@@ -86,6 +92,7 @@ class World:
         across_london = 2 * HOUR * (first.origin != "LHR")
         across_paris = 2 * HOUR * (last.destination != "CDG")
         leaves = first.departs.astimezone(ZoneInfo("Europe/London"))
+        stop = {name.lower() for f in route[1:] for name in (f.origin, CITY[f.origin])}
         rules = [
             all(f.status != "cancelled" for f in route),
             all(f.seats - self.taken.get(f.id, 0) >= self.party for f in route),
@@ -98,6 +105,12 @@ class World:
             not (wishes.same_airports and (across_london or across_paris)),
             wishes.day in (None, leaves.date()),
             wishes.not_before is None or leaves.time() >= wishes.not_before,
+            wishes.not_after is None or leaves.time() <= wishes.not_after,
+            wishes.arrive_by is None
+            or last.arrives <= wishes.arrive_by.replace(tzinfo=ZoneInfo("Europe/Paris")),
+            not ("lgw" in wishes.avoid and across_london),
+            not stop & {place.lower() for place in wishes.avoid},
+            not wishes.via or wishes.via.lower() in stop,
         ]
         if len(route) == 2:
             rules += [
@@ -127,7 +140,7 @@ def test_search_and_rebook_agree_with_brute_force(seed):
     routes = world.every_route()
     need = search.need_of(trips.load("B"))
 
-    for wishes in [search.Wishes(), search.Wishes("cheapest"), *(world.wishes() for _ in range(5))]:
+    for wishes in [search.Wishes(), search.Wishes("cheapest"), *(world.wishes() for _ in range(8))]:
         expected = {name(route): route for route in routes if world.allows(route, wishes)}
         found = sorted((offer.id, offer.amount) for offer in search.offers(need, wishes))
         assert found == sorted((pk, world.cost(route)[1]) for pk, route in expected.items())

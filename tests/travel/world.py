@@ -68,11 +68,16 @@ def seats_left(pk):
     return Flight.objects.annotate(left=stock.seats_left()).get(pk=pk).left
 
 
-def request(offer, ref="B", nights=None):
+def request(offer, ref="B", nights=None, **more):
     """Asks the gate for a flight or, with `nights`, a hotel."""
     tool, arguments = "rebook", {"booking_ref": ref, "flight_id": offer}
     if nights:
         tool, arguments = "add_hotel", {"booking_ref": ref, "hotel_id": offer, "nights": nights}
+    return ask_gate(tool, **arguments, **more)
+
+
+def ask_gate(tool, booking_ref="B", **arguments):
+    arguments["booking_ref"] = booking_ref
     return gate.request(gate.Call(AGENT, tool, arguments), pricing.quote(tool, arguments))
 
 
@@ -80,9 +85,10 @@ def carry_out(approval):
     Purchase(approval.pk, approval.tool, approval.arguments).make()
 
 
-def buy(offer, ref="B", nights=None):
+def buy(offer, ref="B", nights=None, **more):
     """Something that the gate allows by itself."""
-    carry_out(request(offer, ref, nights))
+    carry_out(approval := request(offer, ref, nights, **more))
+    return approval
 
 
 def succeeds(action, *arguments, **more):

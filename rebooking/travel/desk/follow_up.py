@@ -13,7 +13,8 @@ from rebooking.travel import AGENT, trips
 from rebooking.travel.desk import mail
 from rebooking.travel.desk.reasons import TravelWhy
 
-# A new flight is all that these ask for. Any other reason needs a person to close its case.
+ENDINGS = {"rebook": "The traveller was rebooked.", "refund_booking": "The traveller was refunded."}
+# A new flight or a refund is all that these ask for. Any other reason needs a person.
 MET_BY_REBOOKING = (
     *(Why.REJECTED, Why.EXPIRED, Why.GONE, Why.FAILED, Why.UNKNOWN),
     *(TravelWhy.DECLINED, TravelWhy.STRANDED),
@@ -25,14 +26,14 @@ def on_approval_changed(approval: Approval, action: str, actor: Actor, **_: obje
         return
     if action == "approval.withdrawn" and actor.kind == TRAVELLER.kind and is_swap(approval):
         cases.open_about(approval, TravelWhy.DECLINED, actor)
-    elif action == "call.done" and approval.tool == "rebook":
+    elif action == "call.done" and approval.tool in ENDINGS:
         for case in _lock_open(approval.subject):
             if not _outlasts_rebooking(case):
-                cases.close_locked(case, actor, "The traveller was rebooked.")
+                cases.close_locked(case, actor, ENDINGS[approval.tool])
 
 
 def on_run_changed(run: Run, **_: object) -> None:
-    if settings.MAILERS and run.reply and run.conversation.agent == AGENT:
+    if settings.MAILERS and run.finished_at and run.reply and run.conversation.agent == AGENT:
         mail.tell_outcome(run)
 
 
@@ -45,6 +46,6 @@ def _outlasts_rebooking(case: Case) -> bool:
     if case.claimed_by_id or case.has_chat or case.unread_since:
         return True
     to_check = ~Q(why__in=MET_BY_REBOOKING) | Q(approval__use=Use.UNKNOWN)
-    to_check |= Q(approval__tool="add_hotel")  # A flight gives them no bed.
+    to_check |= Q(approval__tool__in=["add_hotel", "cancel_hotel"])  # A flight settles no bed.
     # The purchase's transaction is still open, so the new legs are there to be read.
     return case.causes.filter(to_check).exists() or bool(trips.load(case.subject).disrupted)

@@ -33,5 +33,7 @@ def message(deliveries: Sequence[Delivery]) -> Message:
 
 def _standing(ref: str) -> str:
     trip = trips.load(ref)
-    follow_up = receipts.PERSON if trip.disrupted else ""
-    return f"Your new flights have changed. {receipts.status(trip)} {follow_up}".strip()
+    is_stranded_again = trip.disrupted and trip.disrupted.was_rebooked
+    lead = "Your new flights have changed." if is_stranded_again else "Here is how things stand."
+    follow_up = receipts.PERSON if is_stranded_again or trip.failures else ""
+    return f"{lead} {receipts.status(trip)} {follow_up}".strip()

@@ -1,18 +1,23 @@
 """What else could be booked, and how it differs from what was proposed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from approvals.models import Approval
 from approvals.money import money
-from approvals.quotes import Quote
+from approvals.quotes import Json, Quote
 from rebooking.travel import pricing, search, stays, wording
-from rebooking.travel.trips import Trip
+from rebooking.travel.trips import Booked, Trip
 
 Legs = Sequence[dict[str, Any]]
+
+NAMED_BY = {"rebook": "flight_id", "add_hotel": "hotel_id", "cancel_hotel": "hotel_id"}
+"""The argument that names each tool's offer."""
+SWAPPABLE = ("rebook", "add_hotel")
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,15 @@ class Option:
     quote: Quote
     saving: Decimal = Decimal(0)
     later: timedelta | None = None
+    arguments: Json = field(default_factory=dict)
+
+    @property
+    def query(self) -> str:
+        """For the page that orders it from a case."""
+        more = {
+            name: value for name, value in self.arguments.items() if name != NAMED_BY[self.tool]
+        }
+        return urlencode({"tool": self.tool, "offer": self.quote.offer_id, **more})
 
     @property
     def price_difference(self) -> str:
@@ -45,9 +59,14 @@ class Comparison(NamedTuple):
     differences: list[str]
 
 
-def argument_of(tool: str) -> str:
-    """The argument that names a tool's offer."""
-    return "hotel_id" if tool == "add_hotel" else "flight_id"
+class Lodged(NamedTuple):
+    stay: Booked
+    useless: Booked | None
+    cancellable: Booked | None
+
+    @property
+    def to_cancel(self) -> Booked | None:
+        return self.useless or self.cancellable
 
 
 def compare(current: Legs, proposed: Legs) -> Comparison:
@@ -89,7 +108,12 @@ def flights_for(trip: Trip, wishes: search.Wishes, size: int) -> list[Option]:
         return []
     planned = need.replaced[-1].flight.arrives
     return [
-        Option("rebook", pricing.offer_quote(need, offer), later=offer.hops[-1].arrives - planned)
+        Option(
+            "rebook",
+            pricing.offer_quote(need, offer),
+            later=offer.hops[-1].arrives - planned,
+            arguments=need.arguments(offer),
+        )
         for offer in search.shortlist(need, wishes, size).offers
     ]
 
@@ -98,15 +122,23 @@ def hotels_for(trip: Trip) -> list[Option]:
     return [Option("add_hotel", pricing.stay_quote(trip, stay)) for stay in stays.available(trip)]
 
 
+def refund_for(trip: Trip) -> list[Option]:
+    return [Option("refund_booking", pricing.refund_quote(trip))] if trip.to_fly else []
+
+
+def stays_of(trip: Trip) -> list[Lodged]:
+    ahead = {stay.change: stay for stay in stays.cancellable(trip)}
+    useless = {stay.change: stay for stay in stays.useless(trip)}
+    return [Lodged(stay, useless.get(stay.change), ahead.get(stay.change)) for stay in trip.stays]
+
+
 def instead_of(approval: Approval, trip: Trip) -> list[Option]:
     """Cheapest first, and always with the earliest."""
     if approval.tool == "rebook":
         found = flights_for(trip, search.Wishes(order="cheapest"), size=5)
         quotes = [option.quote for option in found]
-    elif approval.tool == "add_hotel":
-        quotes = _same_stay_elsewhere(trip, pricing.stay_wishes(approval.arguments))
     else:
-        quotes = []
+        quotes = _same_stay_elsewhere(trip, pricing.stay_wishes(approval.arguments))
     others = [quote for quote in quotes if quote.offer_id != approval.offer_id]
     return [_against(approval, quote) for quote in others]
 

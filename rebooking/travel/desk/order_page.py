@@ -1,4 +1,4 @@
-"""The one confirmation by which a reviewer books from a case."""
+"""The one confirmation by which a reviewer books, refunds or cancels from a case."""
 
 from typing import Any
 from uuid import UUID
@@ -18,12 +18,15 @@ from approvals.money import money
 from rebooking.travel.desk import offers, orders
 from rebooking.travel.desk.orders import Order
 from rebooking.travel.desk.presenter import ACTIONS, trip_of
-from rebooking.travel.stays import MAX_NIGHTS
+from rebooking.travel.stays import MAX_NIGHTS, MAX_ROOMS
 
 
 class Choice(forms.Form):
     tool = forms.ChoiceField(choices=[(tool, tool) for tool in ACTIONS])
-    offer = forms.CharField(max_length=200)
+    offer = forms.CharField(required=False, max_length=200)
+    instead_of = forms.CharField(required=False, max_length=1100)
+    first_night = forms.DateField(required=False)
+    rooms = forms.IntegerField(required=False, min_value=1, max_value=MAX_ROOMS)
     nights = forms.IntegerField(required=False, min_value=1, max_value=MAX_NIGHTS)
 
 
@@ -51,33 +54,49 @@ def page(request: HttpRequest, actor: Actor, case_id: UUID) -> HttpResponse:
 
 
 def _order(case: Case, choice: dict[str, Any]) -> Order:
-    tool = choice["tool"]
-    arguments = {"booking_ref": case.subject, offers.argument_of(tool): choice["offer"]}
-    if tool == "add_hotel":
-        arguments["nights"] = choice["nights"] or 1
+    tool, night = choice["tool"], choice["first_night"]
+    stay = {"first_night": night and night.isoformat()}
+    optional = {
+        "rebook": {"instead_of": choice["instead_of"]},
+        "add_hotel": stay | {"nights": choice["nights"] or 1, "rooms": choice["rooms"]},
+        "cancel_hotel": stay,
+    }.get(tool, {})
+    arguments = {name: value for name, value in optional.items() if value}
+    arguments["booking_ref"] = case.subject
+    if tool in offers.NAMED_BY:
+        if not choice["offer"]:
+            raise Invalid("Choose a flight or a hotel.")
+        arguments[offers.NAMED_BY[tool]] = choice["offer"]
     return Order(case, tool, arguments)
 
 
 def _preview(order: Order, actor: Actor) -> dict[str, object]:
     quote, obstacle = order.quote, ""
-    [verdict] = gate.preview(order.case.agent, order.case.subject, [(order.tool, quote)])
+    call = (order.tool, quote, order.arguments)
+    [verdict] = gate.preview(order.case.agent, order.case.subject, [call])
+    if verdict.is_denied:
+        raise Forbidden(verdict.reason)
     if not verdict.allowed:
         try:
             actor.check_may_decide(Approval(queue=verdict.queue))
-            actor.check_ceiling(quote.amount, quote.currency)
+            if quote.amount != 0:
+                actor.check_ceiling(quote.amount, quote.currency)
             obstacle = "A second person must also approve this." if verdict.needs_two else ""
         except Forbidden as refusal:
             obstacle = str(refusal)
-    assert quote.amount is not None
-    price = money(quote.amount, quote.currency)
     verb = ACTIONS[order.tool].verb
+    effect = "Send for approval" if obstacle else f"Confirm and {verb}"
+    if quote.amount:
+        price = money(quote.amount, quote.currency)
+        effect = f"Send {price} for approval" if obstacle else f"{effect} for {price}"
     shown: dict[str, Any] = {**quote.evidence, **quote.facts}
     return {
         "order": order,
         "travel": shown,
         "verdict": verdict,
         "obstacle": obstacle,
-        "effect": f"Send {price} for approval" if obstacle else f"Confirm and {verb} for {price}",
+        "effect": effect,
+        "heading": "Book" if order.tool in offers.SWAPPABLE else ACTIONS[order.tool].noun,
         "comparison": offers.compare(shown["current"], shown.get("legs", [])),
         "night_choices": range(1, MAX_NIGHTS + 1),
     }

@@ -18,6 +18,7 @@ from approvals.models import Approval, Case, Kind, Outcome, Use
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
 from rebooking.travel import AGENT, pricing
+from rebooking.travel.desk import offers
 from rebooking.travel.models import Booking
 
 
@@ -30,7 +31,7 @@ class Order:
     @cached_property
     def quote(self) -> Quote:
         quote = pricing.quote(self.tool, self.arguments)
-        if quote.amount is None:
+        if quote.amount is None and self.tool != "refund_booking":
             raise Unavailable("Our records have no such offer.")
         return quote
 
@@ -74,8 +75,7 @@ def _awaiting_consent(order: Order) -> Approval | None:
     """The agent may have read the traveller's answer to the reviewer, and proposed the same."""
     about = {"budget__agent": order.case.agent, "budget__subject": order.case.subject}
     for card in Approval.objects.filter(**about, kind=Kind.CONSENT, outcome=Outcome.PENDING):
-        is_same = (card.tool, card.arguments) == (order.tool, order.arguments)
-        if is_same and not card.is_overdue and card.quote.covers(order.quote):
+        if card.tool == order.tool and not card.is_overdue and card.quote.covers(order.quote):
             return card
     return None
 
@@ -86,7 +86,8 @@ def _request(order: Order, actor: Actor) -> Approval:
         agent=case.agent, subject=case.subject, client_id=actor.user_id, asks_consent=True
     )
     preset = Proposal(order.tool, order.arguments)
-    run = runs.send(conversation, f"Book {order.quote.evidence['summary']}.", preset=preset)
+    verb = "Book" if order.tool in offers.SWAPPABLE else "Go ahead with"
+    run = runs.send(conversation, f"{verb} {order.quote.evidence['summary']}.", preset=preset)
     # Nobody is named as having asked, since a reviewer on a case acts on their own authority.
     call = gate.Call(
         agent=case.agent,
@@ -110,7 +111,7 @@ def _has_twin(asked: Approval) -> bool:
     return any(
         other.is_usable or other.use == Use.STARTED or (other.is_pending and not other.is_overdue)
         for other in same_tool.exclude(pk=asked.pk)
-        if other.arguments == asked.arguments
+        if other.facts == asked.facts
     )
 
 

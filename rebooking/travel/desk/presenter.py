@@ -48,6 +48,8 @@ SITE = Site(
 ACTIONS = {
     "rebook": Action("Rebook", "rebook", "plane", "Rebooked", "the seat had gone"),
     "add_hotel": Action("Hotel", "book", "bed", "Hotel booked", "the room had gone"),
+    "refund_booking": Action("Refund", "refund", "left", "Refunded"),
+    "cancel_hotel": Action("Cancel stay", "cancel the stay", "cross", "Stay cancelled"),
 }
 NO_BOOKING = "No booking given"
 
@@ -74,7 +76,11 @@ def trip_of(agent: str, subject: str) -> Trip | None:
 class TravelPresenter(RunPresenter):
     asker = "traveller"
     by_hand = "Booked by hand"
-    events = {"case.ordered": "Booking confirmed from the case"}
+    events = {
+        "case.ordered": "Booking confirmed from the case",
+        "change.ticketed": "Ticketed",
+        "change.failed": "Ticketing failed",
+    }
 
     def limit_unit(self, per: str | None) -> str:
         if per == "passengers":
@@ -118,11 +124,14 @@ class TravelPresenter(RunPresenter):
             return None
         known, is_open = _known(approval), approval.is_pending and not approval.is_overdue
         trip = trip_of(AGENT, approval.subject) if is_open else None
-        booked = pricing.booked_now(trip) if trip else known.get("current", [])
-        is_reviewed = trip and presenters.is_under_review(approval)
-        options = offers.instead_of(approval, trip) if trip and is_reviewed else []
+        booked = pricing.booked_now(trip, approval.tool) if trip else known.get("current", [])
+        may_swap = approval.tool in offers.SWAPPABLE and presenters.is_under_review(approval)
+        options = offers.instead_of(approval, trip) if trip and may_swap else []
         context = {
             "travel": known,
+            "tool": approval.tool,
+            "booking": trip.booking if trip else None,
+            "may_swap": may_swap,
             "comparison": offers.compare(booked, known.get("legs", [])),
             "offers": options,
         }
@@ -133,8 +142,8 @@ class TravelPresenter(RunPresenter):
         return Panel("travel/evidence.html", context, seen)
 
     def edited_arguments(self, approval: Approval, form: Mapping[str, Any]) -> Json | None:
-        if approval.tool in ACTIONS and (offer_id := form.get("swap")):
-            return {**approval.arguments, offers.argument_of(approval.tool): offer_id}
+        if approval.tool in offers.SWAPPABLE and (offer_id := form.get("swap")):
+            return {**approval.arguments, offers.NAMED_BY[approval.tool]: offer_id}
         return None
 
     def new_case(self, subject: str) -> NewCase:
@@ -159,14 +168,22 @@ class TravelPresenter(RunPresenter):
         about = (case.subject, wording.count(booking.passengers, "passenger"), booking.email)
         legs = [wording.booked_leg(leg.flight) for leg in trip.legs]
         below = []
-        if not (case.closed_at or booking.retired_at):
-            flights, hotels = offers.flights_for(trip, wishes, size=5), offers.hotels_for(trip)
-            found = {"wishes": wishes, "flights": flights, "hotels": hotels}
+        may_order = not (case.closed_at or booking.retired_at)
+        if may_order and not booking.refunded_at:
+            flights = offers.flights_for(trip, wishes, size=5)
+            others = offers.hotels_for(trip) + offers.refund_for(trip)
+            found = {"wishes": wishes, "flights": flights, "others": others}
             below.append(Panel("travel/book.html", found))
+        booked = {
+            "trip": trip,
+            "legs": legs,
+            "stays": offers.stays_of(trip),
+            "may_order": may_order,
+        }
         return CasePage(
             who=booking.name or case.subject,
             about=" · ".join(filter(None, about)),
-            above=[Panel("travel/booked.html", {"trip": trip, "legs": legs})],
+            above=[Panel("travel/booked.html", booked)],
             below=below,
             can_write=True,
             closed_by_itself="Once rebooked",

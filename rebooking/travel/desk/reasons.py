@@ -7,3 +7,5 @@ class TravelWhy(TextChoices):
     DECLINED = "declined", "Swap not taken"
     STRANDED = "stranded", "Disrupted again after rebooking"
     PARTY = "party", "Party is larger than its seats"
+    TICKETING = "ticketing", "Ticketing failed"
+    LATE = "late", "Reserved after all, when another hotel had been booked"

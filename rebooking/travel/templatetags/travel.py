@@ -1,10 +1,13 @@
-"""Airports and their local times, for pages."""
+"""Airports, their local times and stays, for pages."""
 
 from datetime import datetime
 
 from django import template
 
+from approvals.actors import Actor
 from rebooking.travel import airports, wording
+from rebooking.travel.desk.offers import Lodged
+from rebooking.travel.models import Change
 
 register = template.Library()
 
@@ -36,6 +39,17 @@ def days_after(arrives: Moment, departs: Moment) -> str:
 @register.filter
 def city(airport: str) -> str:
     return airports.city(airport)
+
+
+register.filter("in_words", wording.booked)
+
+
+@register.filter
+def stays_shown_to(stays: list[Lodged], actor: Actor) -> list[Lodged]:
+    """A reviewer reads only the purchases of their own queues."""
+    bought = Change.objects.filter(pk__in=[lodged.stay.change.pk for lodged in stays])
+    shown = set(actor.only_visible(bought))
+    return [lodged for lodged in stays if lodged.stay.change in shown]
 
 
 def _parsed(moment: Moment) -> datetime:
