@@ -35,7 +35,14 @@ class Purchase:
 
     def make(self) -> str:
         """The tool's answer. Raises `NotAllowed` after committing why nothing was bought."""
-        approval = allowances.use(
+        approval = self.attempt()
+        if approval.use != Use.DONE:
+            raise NotAllowed(approval.result or "The allowance is not granted, or has lapsed.")
+        return approval.result
+
+    def attempt(self) -> Approval:
+        """The call's approval as it then stands."""
+        return allowances.use(
             self.allowance_id,
             agent=AGENT,
             tool=self.tool,
@@ -43,9 +50,6 @@ class Purchase:
             quote=self._lock_and_quote,
             buy=self._buy,
         )
-        if approval.use != Use.DONE:
-            raise NotAllowed(approval.result or "The allowance is not granted, or has lapsed.")
-        return approval.result
 
     def _lock_and_quote(self) -> Quote:
         self.trip = trips.load(self.arguments["booking_ref"], lock=True)
