@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from approvals.actors import DECIDERS
+from approvals.actors import DECIDERS, STAFF
 from approvals.models import Member, Role
 from approvals.money import Amount, Currency
 from approvals.policy import DEFAULT_QUEUE, Queue
@@ -29,6 +29,8 @@ class Group(BaseModel, extra="forbid", frozen=True):
     def every_key_has_an_effect(self) -> Self:
         if not (self.roles or self.admin):
             raise ValueError("give it roles, or admin = true")
+        if programs := self.roles - STAFF:
+            raise ValueError(f"{min(programs)} is a role for programs, which use tokens")
         if "queues" in self.model_fields_set and Role.REVIEWER not in self.roles:
             raise ValueError("queues need the role reviewer")
         if self.ceilings and not self.roles & DECIDERS:

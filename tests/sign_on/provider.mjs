@@ -1,0 +1,49 @@
+// A real OpenID provider on loopback. The test changes world.json, which is read at each request.
+import { generateKeyPairSync } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+
+const world = () => JSON.parse(readFileSync("world.json"));
+const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+const now = Date.now;
+let secondsBehind = 0;
+Date.now = () => now() - secondsBehind * 1000;
+
+const configuration = {
+  clients: [world().client],
+  jwks: { keys: [key] },
+  cookies: { keys: ["a key for the provider's cookies"] },
+  pkce: { required: () => true },
+  ttl: { IdToken: 60 },
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups"] },
+  features: { devInteractions: { enabled: false } }, // Its pages load fonts from the internet.
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...world().people[sub] }) }),
+};
+
+async function interact(provider, request, response) {
+  const { params } = await provider.interactionDetails(request, response);
+  const accountId = new URL(request.url, provider.issuer).searchParams.get("who");
+  if (accountId === null) {
+    response.setHeader("Content-Type", "text/html");
+    return response.end("<form><label>Who <input name=who></label><button>Go</button></form>");
+  }
+  if (!accountId) return provider.interactionFinished(request, response, { error: "access_denied" });
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
+  grant.addOIDCScope(params.scope);
+  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
+  return provider.interactionFinished(request, response, result);
+}
+
+const server = createServer().listen(0, "127.0.0.1", () => {
+  const issuer = `http://localhost:${server.address().port}`;
+  const provider = new Provider(issuer, configuration);
+  const other = new Provider(`${issuer}/other`, configuration);
+  server.on("request", (request, response) => {
+    const { otherIssuerAt, behind = 0 } = world();
+    secondsBehind = behind;
+    if (request.url.startsWith("/interaction/")) return interact(provider, request, response);
+    return (request.url === otherIssuerAt ? other : provider).callback()(request, response);
+  });
+  console.log(`Issuer ${issuer}`);
+});
