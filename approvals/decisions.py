@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.db import transaction
 
-from approvals import audit, expiry, gate, lifecycle, policy, revisions
+from approvals import audit, batches, expiry, gate, lifecycle, policy, revisions
 from approvals.actors import DECIDERS, Actor
 from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Forbidden, Invalid
 from approvals.models import Approval, Budget, Kind, Outcome
-from approvals.models.gate import Closed
+from approvals.models.gate import PART, Closed
 from approvals.quotes import Json, Quote
 from approvals.validation import storable
 
@@ -118,7 +118,7 @@ def consent(approval_id: UUID, *, actor: Actor, note: str = "") -> Approval:
             raise Conflict("The person it is for has already agreed to this.")
         approval.consented = True
         audit.record("consent.given", actor, approval, note=note)
-        gate.route(approval, actor)
+        (batches.accept if approval.rule == PART else gate.route)(approval, actor)
         return approval
 
 

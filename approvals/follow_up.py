@@ -3,7 +3,8 @@
 from approvals.actors import Actor
 from approvals.conf import settings
 from approvals.desk import cases
-from approvals.models import Approval, Outcome, Why
+from approvals.models import Approval, Kind, Outcome, Why
+from approvals.models.gate import BATCH, PART
 from approvals.notifications import outbox
 
 
@@ -15,6 +16,8 @@ def on_changed(approval: Approval, action: str, actor: Actor, **_: object) -> No
 
 
 def _why(approval: Approval, action: str) -> Why | None:
+    if approval.rule in (BATCH, PART) or (approval.kind == Kind.CONSENT and not approval.run_id):
+        return None  # Nobody asked for it, and whoever proposed it follows it up.
     match action:
         case "call.done" if approval.rule == "afterwards":
             return Why.AFTERWARDS

@@ -8,7 +8,7 @@ from approvals import lifecycle, revisions
 from approvals.actors import Actor
 from approvals.errors import Unavailable
 from approvals.models import Approval
-from approvals.models.gate import Closed
+from approvals.models.gate import PART, Closed
 from approvals.quotes import Quote
 
 
@@ -27,7 +27,8 @@ def fail(approval_id: UUID, why: str, closed_as: Closed = Closed.TOOL_FAILED) ->
 def end(approval: Approval, why: Closed, fresh: Quote) -> Approval:
     """Close an allowance that no longer holds. Returns its next revision, if it gets one."""
     actor = Actor.agent(approval.agent)
-    if rule := {Closed.REQUOTED: "changed", Closed.REVOKED: "revoked"}.get(why):
+    rule = {Closed.REQUOTED: "changed", Closed.REVOKED: "revoked"}.get(why)
+    if rule and approval.rule != PART:
         lifecycle.give_up(approval, why, actor, action="call.requoted")
         return revisions.revise(approval, approval.arguments, fresh, rule, actor)
     lifecycle.give_up(approval, why, actor)

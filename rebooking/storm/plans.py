@@ -14,6 +14,7 @@ from approvals.actors import STAFF, Actor
 from approvals.desk.live import hints
 from approvals.errors import Invalid
 from approvals.models import Role
+from rebooking.storm import signals
 from rebooking.storm.models import Line, Plan
 from rebooking.travel import AGENT
 from rebooking.travel.models import Flight
@@ -53,6 +54,7 @@ def start(
     data = {"plan": plan.pk, "mode": mode, "flight_ids": chosen}
     audit.record("plan.started", actor, agent=AGENT, subject=str(plan), data=data)
     hints.changed(str(plan))
+    signals.plan_started.send(Plan, plan=plan)
     return plan
 
 
@@ -96,6 +98,7 @@ class Tally(NamedTuple):
 def tally(plan: Plan) -> Tally:
     """As its lines stand now."""
     counts = dict.fromkeys(Line.State.values, 0)
-    counts.update(plan.lines.values_list("state").annotate(Sum("passengers")))
-    booked = plan.lines.filter(state=Line.State.BOOKED)
+    lines = plan.lines.all() if plan.comparison else plan.lines.none()  # Or some are being stored.
+    counts.update(lines.values_list("state").annotate(Sum("passengers")))
+    booked = lines.filter(state=Line.State.BOOKED)
     return Tally(counts, booked.aggregate(spent=Sum("approval__charged"))["spent"] or Decimal(0))

@@ -5,3 +5,6 @@ lines_settled = Signal()
 
 A plan's left-out lines are sent too, once it is approved.
 """
+
+plan_started = Signal()
+"""Sent with `plan`, inside the transaction that made it."""

@@ -1,11 +1,12 @@
 """Finding everyone who is stranded, and reading many trips at once."""
 
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
 from itertools import batched, groupby
 from operator import attrgetter
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from rebooking.travel.models import Flight, Leg
@@ -16,19 +17,22 @@ PAGE = 200
 
 def references(flight_ids: Collection[str] | None = None) -> list[str]:
     """The bookings that may be stranded, on those flights or on any. `is_stranded` has the rule."""
-    legs = Leg.objects.filter(booking__retired_at=None).exclude(booking__surname="")
     if flight_ids is None:
-        missed = Leg.objects.filter(
-            booking=OuterRef("booking"),
-            position=OuterRef("position") + 1,
-            flight__departs__lte=OuterRef("flight__arrives"),
-        )
-        is_troubled = ~Q(flight__status=Flight.Status.SCHEDULED) | Exists(missed)
-        lately = timezone.now() - settings.SEARCH_AFTER
-        pages = [legs.filter(is_troubled, flight__arrives__gte=lately)]
+        pages = [troubled_legs(timezone.now() - settings.SEARCH_AFTER)]
     else:
-        pages = [legs.filter(flight__in=ids) for ids in batched(flight_ids, PAGE)]
+        pages = [Leg.objects.filter(flight__in=ids) for ids in batched(flight_ids, PAGE)]
     return sorted({ref for page in pages for ref in page.values_list("booking", flat=True)})
+
+
+def troubled_legs(since: datetime) -> QuerySet[Leg]:
+    """Legs that may strand a booking: not running to time, or arriving after the next leaves."""
+    missed = Leg.objects.filter(
+        booking=OuterRef("booking"),
+        position=OuterRef("position") + 1,
+        flight__departs__lte=OuterRef("flight__arrives"),
+    )
+    is_troubled = ~Q(flight__status=Flight.Status.SCHEDULED) | Exists(missed)
+    return Leg.objects.filter(is_troubled, flight__arrives__gte=since).order_by()
 
 
 def trips_of(refs: Iterable[str]) -> Iterator[Trip]:

@@ -14,7 +14,7 @@ from rebooking.travel.models import Change, Flight, RoomClaim, SeatClaim
 def check_rules():
     approvals = {approval.pk: approval for approval in Approval.objects.all()}
     changes = list(Change.objects.all())
-    done = {pk: approval for pk, approval in approvals.items() if approval.use == "done"}
+    done = {pk: one for pk, one in approvals.items() if one.use == "done" and one.rule != "batch"}
 
     # Each purchase has its own allowance, for that offer and at least that amount.
     assert sorted(change.approval_id for change in changes) == sorted(done)
@@ -56,9 +56,12 @@ def _check_decisions(approvals):
     logged = Counter((entry.approval_id, entry.action) for entry in entries)
     for pk, approval in approvals.items():
         action = {"pending": "requested", "auto": "allowed"}.get(approval.outcome, approval.outcome)
-        assert logged[pk, f"approval.{action}"] == 1
+        if approval.rule == "part" and action == "approved":
+            action = "granted"
+        is_offered = approval.is_pending and approval.kind == "consent"
+        assert logged[pk, "consent.requested" if is_offered else f"approval.{action}"] == 1
         assert logged[pk, "call.done"] == (approval.use == "done")
-        if approval.outcome in ("approved", "rejected", "modified"):
+        if action in ("approved", "rejected", "modified"):
             assert approval.decided_at <= approval.expires_at
             assert approval.decided_by_id not in (None, approval.requested_by_id)
 

@@ -13,6 +13,10 @@ from rebooking.serving import processes, worker
 
 # All that a message in Redis can set off.
 JOBS: list[dispatch.Job] = [runs.advance, runs.resume, sending.deliver]
+if settings.TRAVEL:
+    from rebooking.storm import jobs
+
+    JOBS += [jobs.advance_plan, jobs.buy_line]
 
 
 class Command(DatabaseCommand):

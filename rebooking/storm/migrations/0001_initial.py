@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("approvals", "0010_fewer_indexes"),
+        ("approvals", "0011_totals_and_policy_versions"),
         ("travel", "0003_fares_refunds_and_ticketing"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -64,6 +64,12 @@ class Migration(migrations.Migration):
                 (
                     "attempts",
                     models.PositiveSmallIntegerField(default=0, help_text="At solving it."),
+                ),
+                (
+                    "settled",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Its lines that have had their turn."
+                    ),
                 ),
                 ("amount", models.DecimalField(decimal_places=3, max_digits=15, null=True)),
                 ("currency", models.CharField(max_length=3)),
@@ -160,6 +166,7 @@ class Migration(migrations.Migration):
                             ("rejected", "A reviewer rejected a request for this booking"),
                             ("seat_gone", "The seat had gone"),
                             ("changed", "The price, the times or the booking changed"),
+                            ("failed", "It could not be carried out, and the log says why"),
                             ("declined", "They turned the offer down"),
                             ("unanswered", "The offer was not answered in time"),
                         ],
@@ -212,12 +219,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["plan", "state", "position"], name="lines_in_order"),
-                    models.Index(
-                        condition=models.Q(("state", "accepted")),
-                        fields=["state"],
-                        name="accepted_lines",
-                    ),
+                    models.Index(fields=["plan", "position"], name="lines_in_order"),
+                    models.Index(fields=["state", "plan"], name="lines_by_state"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(fields=("plan", "booking"), name="one_line_per_booking")

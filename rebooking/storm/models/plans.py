@@ -4,7 +4,6 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 
 from approvals.models import Approval
@@ -39,6 +38,9 @@ class Plan(models.Model):
     lease = models.UUIDField(null=True, help_text="Names the job that is working on it.")
     leased_until = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveSmallIntegerField(default=0, help_text="At solving it.")
+    settled = models.PositiveIntegerField(
+        default=0, help_text="Its lines that have had their turn."
+    )
 
     approval = models.OneToOneField(
         Approval, models.PROTECT, null=True, related_name="+", help_text="None if it seats nobody."
@@ -95,6 +97,7 @@ class Line(models.Model):
         REJECTED = "rejected", "A reviewer rejected a request for this booking"
         SEAT_GONE = "seat_gone", "The seat had gone"
         CHANGED = "changed", "The price, the times or the booking changed"
+        FAILED = "failed", "It could not be carried out, and the log says why"
         DECLINED = "declined", "They turned the offer down"
         UNANSWERED = "unanswered", "The offer was not answered in time"
 
@@ -126,8 +129,8 @@ class Line(models.Model):
             models.UniqueConstraint(fields=["plan", "booking"], name="one_line_per_booking")
         ]
         indexes = [
-            models.Index(fields=["plan", "state", "position"], name="lines_in_order"),
-            models.Index(fields=["state"], condition=Q(state="accepted"), name="accepted_lines"),
+            models.Index(fields=["plan", "position"], name="lines_in_order"),
+            models.Index(fields=["state", "plan"], name="lines_by_state"),
         ]
 
     def __str__(self) -> str:
