@@ -136,6 +136,39 @@ def test_a_request_is_decided_on_the_desk_of_a_bare_project(tmp_path, visit):
         assert re.findall(r'.*(?:" 5\d\d|/static/.*" 404) .*', server.output()) == []
 
 
+def test_a_bare_project_sends_webhooks_to_the_receiver_of_their_how_to(tmp_path):
+    [exports], (more_settings, receiver) = (blocks("webhooks.md", kind) for kind in ("sh", "python"))
+    site, hook = free_address(), free_address()
+    port = hook.split(":")[1]
+    with Project(tmp_path) as project:
+        exported = project.run(f"{exports.replace('9000', port)}env")
+        project.environment |= dict(re.findall(r"^(WEBHOOK\w+)=(.*)", exported, re.MULTILINE))
+        project.append("settings.py", SETTINGS + more_settings)
+        project.append("urls.py", URLS)
+        (project.folder / "receiver.py").write_text(receiver.replace("9000", port))
+        assert "whsec_" in project.run("python manage.py check", status=1, WEBHOOK_SECRET="secret")
+
+        project.run("python manage.py migrate")
+        client, supervisor = (
+            project.run(f"python manage.py issue_token {role} --role {role}").split()[-1]
+            for role in ("client", "supervisor")
+        )
+        program = project.start("python receiver.py")
+        project.start(f"python manage.py runserver {site} --noreload")
+        project.start(SWEEP)
+        eventually(lambda: answers(f"http://{site}"))
+        asked = json.loads(project.run(ASK.replace("127.0.0.1:8000", site), TOKEN=client))
+        httpx.post(
+            f"http://{site}/approvals/{asked['approvalId']}",
+            json={"approved": False},
+            headers={"Authorization": f"Bearer {supervisor}"},
+        ).raise_for_status()
+
+        eventually(lambda: "case.opened" in program.output())
+        printed = re.findall(r"^(\S+) Supplier 12$", program.output(), re.MULTILINE)
+        assert printed == ["approval.requested", "approval.rejected", "case.opened"]
+
+
 def become_a_supervisor(page):
     page.goto("/admin/auth/user/1/change/")
     expect(page.locator("#site-name")).to_have_text("Django administration")
