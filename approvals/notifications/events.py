@@ -16,7 +16,7 @@ def on_approval_changed(approval: Approval, action: str, **_: object) -> None:
     if settings.WEBHOOKS:
         from approvals.api.shapes import shown  # The API is slow to load, and a sweeper has none.
 
-        _store(action, approval, shown(approval).model_dump(mode="json", by_alias=True))
+        _store(action, approval, shown(approval).model_dump(by_alias=True))
 
 
 def on_case_changed(case: Case, action: str) -> None:

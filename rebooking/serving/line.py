@@ -28,6 +28,7 @@ THREADS = {
     Rank.FEED: 1,
     Rank.SIGNED_IN: 5,
     Rank.STAFF_SIGN_IN: 1,
+    Rank.SINGLE_SIGN_ON: 1,
     Rank.STRANGER: 2,
     Rank.BULK: 1,
 }
@@ -111,6 +112,8 @@ class InLine:
     async def _rank_of(self, scope: Any) -> Rank:
         if scope["path"] == "/health":
             return Rank.HEALTH
+        if scope["path"].startswith("/accounts/sign-on/"):
+            return Rank.SINGLE_SIGN_ON
         for credential in ranks.credentials(scope):
             rank = await self._proved_by(credential)
             if rank == Rank.SIGNED_IN and PURCHASES.fullmatch(scope["path"]):

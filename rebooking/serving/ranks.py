@@ -29,6 +29,8 @@ class Rank(Enum):
     SIGNED_IN = auto()
     """A traveller, or a program that decides nothing."""
     STAFF_SIGN_IN = auto()
+    SINGLE_SIGN_ON = auto()
+    """It waits for the provider, which must hold up no other rank."""
     STRANGER = auto()
     BULK = auto()
     """A feed's large push. It needs no place, as they go one at a time beside the line."""

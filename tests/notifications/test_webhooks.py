@@ -102,8 +102,9 @@ def test_each_change_is_one_event_that_says_how_things_stood_then(receiver, prog
 
 
 def test_a_change_that_is_undone_leaves_no_event(receiver):
+    quote = Quote(subject="undone", amount=None, currency="USD")
     with transaction.atomic():
-        gate.request(gate.Call("client:payments", "pay", {}), Quote(subject="undone"))
+        gate.request(gate.Call("client:payments", "pay", {}), quote)
         assert Delivery.objects.count() == 1
         transaction.set_rollback(True)
 
@@ -117,7 +118,7 @@ def test_retries_keep_the_id_and_the_order(receiver, program, clock, settings, s
     sweeper.sweep()
     settings.WEBHOOK_SECRET, receiver.secret = f"{SECRET} {NEW_SECRET}", NEW_SECRET
     receiver.status = lambda event: 200
-    clock.shift(600)
+    clock.shift(400)  # A signature made at the first try would be refused by now.
     sweeper.sweep()
 
     assert [subject for _, subject in receiver.told()] == ["first", "first", "second"]

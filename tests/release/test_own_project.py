@@ -137,7 +137,8 @@ def test_a_request_is_decided_on_the_desk_of_a_bare_project(tmp_path, visit):
 
 
 def test_a_bare_project_sends_webhooks_to_the_receiver_of_their_how_to(tmp_path):
-    [exports], (more_settings, receiver) = (blocks("webhooks.md", kind) for kind in ("sh", "python"))
+    [exports] = blocks("webhooks.md", "sh")
+    more_settings, receiver = blocks("webhooks.md", "python")
     site, hook = free_address(), free_address()
     port = hook.split(":")[1]
     with Project(tmp_path) as project:

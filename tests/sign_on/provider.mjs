@@ -38,12 +38,12 @@ async function interact(provider, request, response) {
 const server = createServer().listen(0, "127.0.0.1", () => {
   const issuer = `http://localhost:${server.address().port}`;
   const provider = new Provider(issuer, configuration);
-  const other = new Provider(`${issuer}/other`, configuration);
   server.on("request", (request, response) => {
     const { otherIssuerAt, behind = 0 } = world();
     secondsBehind = behind;
+    provider.issuer = request.url === otherIssuerAt ? `${issuer}/other` : issuer;
     if (request.url.startsWith("/interaction/")) return interact(provider, request, response);
-    return (request.url === otherIssuerAt ? other : provider).callback()(request, response);
+    return provider.callback()(request, response);
   });
   console.log(`Issuer ${issuer}`);
 });
