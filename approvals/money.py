@@ -12,6 +12,7 @@ SMALLEST = Decimal(1).scaleb(-PLACES)
 LARGEST = Decimal(10**DIGITS - 1).scaleb(-PLACES)
 
 
+@lru_cache(maxsize=1024)  # Babel builds its list of currencies anew each time.
 def _known(code: str) -> str:
     if not is_currency(code):
         raise ValueError(f"{code!r} is not an ISO 4217 currency code, such as USD")

@@ -15,6 +15,7 @@ from django.dispatch import receiver
 from approvals import allowances, expiry, gate, lifecycle, outcomes, policy, signals
 from approvals.actors import Actor
 from approvals.api.long_poll import Watch
+from approvals.conf import settings
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Outcome, Role, Use
 from approvals.models.gate import Closed
@@ -105,9 +106,10 @@ def report(call_id: UUID, status: Report, result: str, *, actor: Actor) -> Appro
     return allowances.lose(approval.pk)
 
 
-def currency_of(actor: Actor) -> str:
+def currency_of(tool: str, actor: Actor) -> str:
     """That of a quote which names none."""
-    return policy.of(_agent(actor)).limit.currency
+    rules = policy.of(_agent(actor))
+    return rules.limit.currency if rules.tool(tool).amount_argument else settings.CURRENCY
 
 
 def _agent(actor: Actor) -> str:

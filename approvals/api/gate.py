@@ -108,7 +108,7 @@ def _id(text: str) -> UUID:
 
 
 def _quote(request: Request, body: Call) -> Quote:
-    currency = body.quote.currency or programs.currency_of(request.auth)
+    currency = body.quote.currency or programs.currency_of(body.tool, request.auth)
     return Quote(**{**dict(body.quote), "subject": body.subject, "currency": currency})
 
 

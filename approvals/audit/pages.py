@@ -23,7 +23,13 @@ from approvals.money import money
 from approvals.people.accounts import is_auditor
 
 PAGE = 50
-TONES = {"pending": "warning", "approved": "success", "rejected": "error", "auto": "info"}
+TONES = {
+    "pending": "warning",
+    "approved": "success",
+    "rejected": "error",
+    "auto": "info",
+    "denied": "error",
+}
 
 
 @dataclass(frozen=True)

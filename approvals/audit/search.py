@@ -15,7 +15,12 @@ from approvals import audit
 from approvals.models import AuditEntry, Outcome
 
 NO_OUTCOME = "none"
-OUTCOMES = [("", "Any"), *Outcome.choices, (NO_OUTCOME, "None (people, controls)")]
+OUTCOMES = [
+    ("", "Any"),
+    *Outcome.choices,
+    ("denied", "Denied"),
+    (NO_OUTCOME, "None (people, controls)"),
+]
 COMMON = (Outcome.AUTO, Outcome.PENDING, Outcome.APPROVED)
 
 

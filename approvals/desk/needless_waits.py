@@ -45,10 +45,11 @@ def among(requests: QuerySet[Approval]) -> list[NeedlessWait]:
     """The most often asked first. An edit counts as a no, and silence counts as nothing."""
     answered = requests.filter(
         decided_at__gte=timezone.now() - timedelta(days=DAYS),
-        outcome__in=(Outcome.APPROVED, Outcome.REJECTED, Outcome.MODIFIED),
         kind=Kind.REVIEW,
         waiting_since__isnull=False,
     )
+    # Asked for the answers by name, SQLite would read and sort every one of them.
+    answered = answered.exclude(outcome__in=(Outcome.AUTO, Outcome.EXPIRED, Outcome.WITHDRAWN))
     rows = answered.order_by("-decided_at").values_list(
         "agent", "tool", "rule", "outcome", "waiting_since", "decided_at"
     )

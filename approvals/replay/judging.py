@@ -63,6 +63,8 @@ def _quote(request: Request, rules: Policy, is_repriced: bool) -> Quote:
         currency=request.currency,
         facts=request.facts,
         concern=request.concern,
+        evidence={},
+        replaces=[],
     )
     return rules.tool(request.tool).priced(request.arguments, quote)
 

@@ -164,8 +164,9 @@ def test_any_tool_can_need_two_people(shop, reviewer, supervisor):
 def test_thirty_calls_on_thirty_subjects_at_once_stay_within_the_total(shop):
     client = shop(top="total.amount = 500")
 
-    rules = at_once(*[partial(client.rule, f"C-{n}", amount=99) for n in range(15)])
-    rules += [client.rule(f"D-{n}", amount=99) for n in range(15)]
+    rules = [client.rule("A", amount=99)]
+    rules += at_once(*[partial(client.rule, f"C-{n}", amount=99) for n in range(15)])
+    rules += [client.rule(f"D-{n}", amount=99) for n in range(14)]
 
     assert (rules.count("within_limit"), rules.count("over_total")) == (5, 25)
     assert client.rule("E", amount=5) == "within_limit"
