@@ -40,15 +40,19 @@ FORESEEN = (RunTimedOut, KeptCrashing, ModelFailed, Unreachable, TooManySteps)
 
 def give_up(work: Workspace, error: Exception) -> str:
     """Close the open calls. Returns the run's error, or nothing if it has bought something."""
-    is_foreseen = isinstance(error, FORESEEN)
-    cause = str(error) if is_foreseen else f"the run met an unexpected {type(error).__qualname__}"
+    cause = cause_of(error)
     _close_open_calls(work)
     if any(approval.use == Use.DONE for approval in work.approvals.values()):
         logger.warning("Run %s made its purchase, and then: %s", work.run.pk, cause)
         return ""
     spans.mark_failed(work.span, spans.error_type(error))
-    logger.error("Run %s failed: %s", work.run.pk, cause, exc_info=not is_foreseen)
+    logger.error("Run %s failed: %s", work.run.pk, cause, exc_info=not isinstance(error, FORESEEN))
     return cause
+
+
+def cause_of(error: Exception) -> str:
+    is_foreseen = isinstance(error, FORESEEN)
+    return str(error) if is_foreseen else f"the run met an unexpected {type(error).__qualname__}"
 
 
 def _close_open_calls(work: Workspace) -> None:
@@ -76,8 +80,13 @@ def is_for_another_worker(run_id: UUID) -> bool:
 
 def end_without_agent(lease: Lease) -> None:
     """The agent was taken out of the configuration while its run waited, so no pass can start."""
+    end(lease, f"the agent {lease.run.conversation.agent} is no longer configured")
+    telemetry.count_if_ended(lease.run)
+
+
+def end(lease: Lease, cause: str) -> None:
+    """End a run from its rows alone, with no reply."""
     run = lease.run
-    cause = f"the agent {run.conversation.agent} is no longer configured"
     with transaction.atomic():
         asked = Approval.objects.filter(run_id=run.pk)
         for approval in asked:
@@ -91,6 +100,5 @@ def end_without_agent(lease: Lease) -> None:
         lease.renew(due_at=None)
         lease.release(state=run.state, error=run.error, finished_at=run.finished_at)
         run_changed.send(Run, run=run)
-    telemetry.count_if_ended(run)
     with telemetry.in_trace_of(run):
         logger.error("Run %s failed while it waited: %s", run.pk, cause)

@@ -1,11 +1,13 @@
 """Opening an MCP client, and listing its tools. Both run on the event loop."""
 
 import math
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import anyio
+import mcp_types
 from mcp import Client
 from mcp.server.mcpserver import MCPServer
 
@@ -19,14 +21,23 @@ OPENING_SECONDS = 30
 PAGES = 200
 
 
-@dataclass
+@dataclass(eq=False)
 class Listing:
     tools: dict[str, Tool] = field(default_factory=dict)
+    originals: dict[str, mcp_types.Tool] = field(default_factory=dict)
+    """The same tools, with all that their server says of them."""
     has_end: bool = True
+    asked_at: float = field(default_factory=time.monotonic)
 
 
 @asynccontextmanager
-async def opened(server: ToolServer) -> AsyncIterator[tuple[Client, Listing]]:
+async def opened(
+    server: ToolServer, on_tools_changed: Callable[[], None] = lambda: None
+) -> AsyncIterator[tuple[Client, Listing]]:
+    async def on_message(message: object) -> None:
+        if isinstance(message, mcp_types.ToolListChangedNotification):
+            on_tools_changed()
+
     target = server.target
     if isinstance(target, MCPServer) and telemetry.time_tool_calls not in target.middleware:
         target.middleware.append(telemetry.time_tool_calls)
@@ -34,6 +45,7 @@ async def opened(server: ToolServer) -> AsyncIterator[tuple[Client, Listing]]:
         async with Client(
             target,
             auth=server.auth,
+            message_handler=on_message,
             keep_open_on_network_error=isinstance(target, str),
             # Its check knows only Python's patterns, and would turn a success into a doubt.
             validate_tool_results=False,
@@ -45,16 +57,18 @@ async def opened(server: ToolServer) -> AsyncIterator[tuple[Client, Listing]]:
 
 async def list_tools(server: ToolServer, client: Client) -> Listing:
     """A list that goes round in circles, or never ends, counts for what it has given so far."""
-    tools: dict[str, Tool] = {}
+    listing = Listing()
     is_outside = not server.uses_allowances
     cursors: list[str | None] = [None]
     while True:
         page = await client.list_tools(cursor=cursors[-1], cache_mode="bypass")
         # A server's annotations, such as readOnlyHint, are left behind: only the policy counts.
         for t in page.tools:
-            tools[t.name] = Tool(t.name, t.description or "", t.input_schema, is_outside)
+            listing.tools[t.name] = Tool(t.name, t.description or "", t.input_schema, is_outside)
+            listing.originals[t.name] = t
         if not page.next_cursor or page.next_cursor in cursors or len(cursors) == PAGES:
-            return Listing(tools, has_end=not page.next_cursor)
+            listing.has_end = not page.next_cursor
+            return listing
         cursors.append(page.next_cursor)
 
 

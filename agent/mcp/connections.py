@@ -32,20 +32,22 @@ class Connection:
         self.server = server
         self._lock = threading.Lock()
         self._open: tuple[Future[None], Client] | None = None
-        self._listing = clients.Listing()
-        self._failed_at = -math.inf
+        self.listing = clients.Listing()
+        self._failed_at = self._changed_at = -math.inf
         self._is_suspect = False
         self._in_flight: set[Future[Any]] = set()
 
-    @property
-    def list_has_end(self) -> bool:
-        return self._listing.has_end
+    def ready(self, listed_since: float) -> Client | None:
+        """The client, if it is open and its list of tools is that recent. This never waits."""
+        opened, is_recent = self._open, self.listing.asked_at > max(listed_since, self._changed_at)
+        is_sound = opened and not opened[0].done() and not self._is_suspect
+        return opened[1] if opened and is_sound and is_recent else None
 
     def tool(self, name: str) -> Tool | None:
         """As last listed, even if the server is down now."""
-        if name not in self._listing.tools:
+        if name not in self.listing.tools:
             self.client(check=True)
-        return self._listing.tools.get(name)
+        return self.listing.tools.get(name)
 
     def client(self, *, check: bool = False) -> Client:
         """With `check`, or after a failure, one that has just been seen to answer."""
@@ -53,7 +55,7 @@ class Connection:
             if not (check or self._is_suspect):
                 return opened[1]
             with suppress(Exception):
-                self._listing = self.ask(partial(clients.list_tools, self.server, opened[1]))
+                self.listing = self.ask(partial(clients.list_tools, self.server, opened[1]))
                 self._is_suspect = False
                 return opened[1]
         asked_at = time.monotonic()
@@ -67,19 +69,22 @@ class Connection:
             return self._open[1]
 
     def ask[T](self, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        async def in_time() -> T:
-            with anyio.fail_after(self.server.timeout_seconds):
-                return await request()
-
         close_old_connections()
+        return self.start(request).result()
+
+    def start[T](self, request: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
+        async def in_time() -> T:
+            try:
+                with anyio.fail_after(self.server.timeout_seconds):
+                    return await request()
+            except Exception:
+                self._is_suspect = not self.server.uses_allowances
+                raise
+
         answer = portal.start(in_time if self.server.timeout_seconds else request)
         self._in_flight.add(answer)
         answer.add_done_callback(self._in_flight.discard)
-        try:
-            return answer.result()
-        except Exception:
-            self._is_suspect = not self.server.uses_allowances
-            raise
+        return answer
 
     def close(self) -> None:
         """Calls in flight get their answers first, or each would become unknown."""
@@ -108,9 +113,12 @@ class Connection:
             context.detach(outer)
 
     async def _hold(self, *, task_status: TaskStatus[Client]) -> None:
-        async with clients.opened(self.server) as (client, self._listing):
+        async with clients.opened(self.server, self._note_change) as (client, self.listing):
             task_status.started(client)
             await anyio.sleep_forever()
+
+    def _note_change(self) -> None:
+        self._changed_at = time.monotonic()
 
 
 def to(server: ToolServer) -> Connection:

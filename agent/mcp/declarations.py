@@ -12,6 +12,7 @@ from approvals.policy import Policy, Seconds, Section, ToolPolicy
 
 LOOPBACK = {"localhost", "127.0.0.1", "[::1]"}
 OWN_TOOLS = {"ask_for_person", "ask_reviewer", "propose_plan"}
+CHECK_REQUEST = "check_request"
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,49}$")]
 ToolName = Annotated[str, Field(pattern=r"^[\w./-]{1,128}$")]
@@ -51,16 +52,23 @@ class Tool(ToolPolicy):
 
     @model_validator(mode="after")
     def can_be_judged(self) -> Self:
-        is_priced = self.effect == "spend" and self.review != "always"
-        if not self.quote and (is_priced or self.thresholds or self.quote_server):
-            raise ValueError("quote must name the read-only tool that gives its price and facts")
+        is_priced = self.effect == "spend" and self.review not in ("always", "deny")
+        needs_price = is_priced and not self.amount_argument
+        needs_facts = any(threshold.fact for threshold in self.thresholds)
+        if not self.quote and (needs_price or needs_facts or self.quote_server):
+            raise ValueError(
+                "quote must name the read-only tool that gives its price and facts, "
+                "or amount_argument the argument that is paid"
+            )
         return self
 
 
 class Agent(Section):
-    instructions: str = Field(min_length=1)
+    instructions: str = ""
+    gateway: StrictBool = False
+    wait_seconds: float = Field(45, ge=0, le=3600)
     servers: dict[Name, Server] = Field(min_length=1)
-    tools: dict[ToolName, Tool] = Field(min_length=1)
+    tools: dict[ToolName, Tool] = {}
     policy: Policy = Field(default_factory=Policy)
     subject_argument: str = ""
     checkpoints: frozenset[Literal["question", "plan"]] = frozenset()
@@ -69,6 +77,12 @@ class Agent(Section):
     def is_consistent(self) -> Self:
         if self.policy.tools:
             raise ValueError("policy.tools: a tool's policy goes in the agent's own tools table")
+        if not (self.instructions or self.gateway):
+            raise ValueError("give instructions for a model, or gateway = true")
+        if "wait_seconds" in self.model_fields_set and not self.gateway:
+            raise ValueError("wait_seconds needs gateway = true")
+        if self.gateway and CHECK_REQUEST in self.tools:
+            raise ValueError(f"tools.{CHECK_REQUEST}: that name is taken by the gateway's own tool")
         places: dict[str, str | None] = {}
         for name, server in self.places():
             if name in OWN_TOOLS:
@@ -102,6 +116,18 @@ class Declarations(Section):
             raise ValueError(f"agents.{min(taken)}: that name is taken by a packaged agent")
         return self
 
+    def policies(self) -> dict[str, Policy]:
+        """By agent. A gate client is the agent `client:NAME`."""
+        agents = {
+            name: agent.policy.model_copy(update={"tools": agent.tools})
+            for name, agent in self.agents.items()
+        }
+        return agents | {policy.CLIENT + name: rules for name, rules in self.clients.items()}
+
+    @property
+    def gateways(self) -> dict[str, Agent]:
+        return {name: agent for name, agent in self.agents.items() if agent.gateway}
+
 
 @cache
 def current() -> Declarations:
@@ -113,7 +139,4 @@ def install() -> None:
     """Read the file, and tell the gate of its policies."""
     current.cache_clear()
     policy.declared.clear()
-    for name, agent in current().agents.items():
-        policy.declared[name] = agent.policy.model_copy(update={"tools": agent.tools})
-    for name, rules in current().clients.items():
-        policy.declared[policy.CLIENT + name] = rules
+    policy.declared.update(current().policies())

@@ -29,6 +29,7 @@ class Result:
     data: str = ""
     """Its structured content as JSON, where the text does not already hold that."""
     changed_nothing: bool = False
+    original: CallToolResult | None = None
 
     @classmethod
     def of(cls, answer: CallToolResult) -> Self:
@@ -43,6 +44,7 @@ class Result:
             answer.is_error,
             shortened(storable(data), SIZE),
             changed_nothing=(answer.meta or {}).get(NOTHING_CHANGED) is True,
+            original=answer,
         )
 
     @property

@@ -32,12 +32,15 @@ class Connected:
 
     tool: Tool
     server: ToolServer
+    is_checked: bool = False
+    """Its server has only just listed it, so a write need not make sure that it is there."""
 
     def call(self, call_id: UUID, arguments: Json, allowance_id: UUID | None = None) -> Result:
         """Raises `Unreachable` if nothing was sent, and anything else if no answer came."""
         connection = connections.to(self.server)
         # A write into a connection that died earlier would look like one that may have happened.
-        client = connection.client(check=bool(allowance_id) and not self.server.uses_allowances)
+        is_outside_write = bool(allowance_id) and not self.server.uses_allowances
+        client = connection.client(check=is_outside_write and not self.is_checked)
         protocol = client.protocol_version
         with telemetry.execute_tool(self.tool.name, call_id, protocol) as answered_with_error:
             meta: dict[str, Any] = carry()
@@ -78,7 +81,7 @@ def find(servers: Sequence[ToolServer], name: str) -> Connected:
         if is_its and (tool := connections.to(server).tool(name)):
             return Connected(tool, server)
     for server in servers:
-        if name in (server.tools or ()) and not connections.to(server).list_has_end:
+        if name in (server.tools or ()) and not connections.to(server).listing.has_end:
             fault = "its nextCursor never leads to a last page"
             raise Unreachable(f"the tool server {server.name} did not list {name}: {fault}")
     raise Unreachable(f"the tool server for {name} offers no tool of that name")

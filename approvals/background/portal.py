@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cache
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -15,13 +14,14 @@ resources = ExitStack()
 """Whatever lives on the loop. It is closed before the loop is."""
 
 _portal: BlockingPortal | None = None
+_loops: dict[BlockingPortal, asyncio.AbstractEventLoop] = {}
 _lock = threading.Lock()
 
 
 def attach(portal: BlockingPortal) -> None:
-    """Use the server's loop, so that the process needs no second one."""
+    """Call this on the server's loop, so that the process needs no second one."""
     global _portal
-    _portal = portal
+    _portal, _loops[portal] = portal, asyncio.get_running_loop()
 
 
 def get() -> BlockingPortal:
@@ -29,16 +29,11 @@ def get() -> BlockingPortal:
     with _lock:
         if _portal is None:
             _portal = resources.enter_context(start_blocking_portal())
+            _loops[_portal] = _portal.call(asyncio.get_running_loop)
             atexit.register(resources.close)
         return _portal
 
 
 def start[T](function: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
     """Run a coroutine on the loop. Unlike `start_task_soon`, this never waits for the loop."""
-    loop = _loop_of(get())
-    return asyncio.run_coroutine_threadsafe(function(), loop)
-
-
-@cache
-def _loop_of(portal: BlockingPortal) -> asyncio.AbstractEventLoop:
-    return portal.call(asyncio.get_running_loop)
+    return asyncio.run_coroutine_threadsafe(function(), _loops[get()])
