@@ -11,9 +11,11 @@ class AgentConfig(AppConfig):
         from agent.presenter import RunPresenter
         from agent.signals import run_changed
         from approvals import policy, presenters, signals, sweeper
+        from approvals.replay import drafts
 
         policy.packaged.update(settings.AGENTS)
         declarations.install()  # A faulty file stops start-up.
+        drafts.read_agents_file = declarations.policies_in
         presenters.register(RunPresenter())
         signals.changed.connect(runs.on_approval_changed)
         run_changed.connect(runs.on_run_changed)

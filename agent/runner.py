@@ -22,6 +22,7 @@ from agent import (
     typed_answers,
 )
 from agent.errors import Interrupted, RunTimedOut
+from agent.gateway import passes as gateway
 from agent.leases import LeaseLost
 from agent.llm.concurrency import Slot
 from agent.llm.model import Model
@@ -53,6 +54,8 @@ def run(run_id: UUID, lane: Lane) -> Lane | None:
                 failures.end_without_agent(lease)
                 return None
             with telemetry.run_pass(lease.run) as span:
+                if gateway.has_call(lease.run):
+                    return gateway.resume(lease)
                 work = Workspace(lease, span, lane)
                 _advance_or_give_up(work)
                 return work.next_lane

@@ -10,6 +10,7 @@ from django.core.wsgi import get_wsgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.settings")
 views: Any = get_wsgi_application()
 
+from agent.gateway.http import Gateways  # noqa: E402
 from approvals.api.long_poll import LongPolls  # noqa: E402
 from rebooking.serving import bodies, line, routes, static  # noqa: E402
 
@@ -20,5 +21,6 @@ pages = line.InLine(pages)
 pages = bodies.WholeBodies(pages)
 pages = LongPolls(pages)
 pages = static.StaticFiles(pages)
+pages = Gateways(pages)
 
 application = ProtocolTypeRouter({"http": pages, "websocket": routes.sockets})

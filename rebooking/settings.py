@@ -156,6 +156,7 @@ INSTALLED_APPS = [
     "axes",
     "django_htmx",
     "agent",
+    "agent.gateway",
     "rebooking.sign_on",
     "rebooking.telemetry",
     "rebooking.upgrades.desk",

@@ -9,6 +9,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("accounts/", include("rebooking.sign_on.urls")),
     path("accounts/", include("approvals.people.urls")),
     path("desk/", include("approvals.desk.urls")),
+    path("desk/", include("agent.gateway.urls")),
     path("admin/", admin.site.urls),
 ]
 if settings.TRAVEL:

@@ -129,6 +129,10 @@ class Declarations(Section):
         return {name: agent for name, agent in self.agents.items() if agent.gateway}
 
 
+def policies_in(toml: object) -> dict[str, Policy]:
+    return Declarations.model_validate(toml).policies()
+
+
 @cache
 def current() -> Declarations:
     path = settings.AGENTS_FILE

@@ -11,6 +11,7 @@ HEADINGS = {
     About.WRITTEN: "Has written since",
     About.GONE: "No longer available",
     About.CHANGED: "Price or details changed",
+    About.TOOL_CHANGED: "The tool has changed",
     About.WRONG_PRICE: "The agent gave a wrong price",
     About.FIRST_OF_TWO: "Needs a second person",
     About.SECOND_OF_TWO: "Yours is the second approval",

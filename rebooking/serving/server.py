@@ -11,6 +11,7 @@ from anyio.from_thread import BlockingPortal
 from django.conf import settings
 from django.urls import get_resolver
 
+from agent.gateway import threads
 from approvals.background import portal
 from rebooking.serving import open_files, processes
 from rebooking.telemetry import gauges
@@ -54,6 +55,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
 
 def _start(started: ExitStack) -> None:
     started.callback(portal.resources.close)
+    started.callback(threads.finish)
     get_resolver().check()  # Loads every view now, and not for the first visitor.
     gauges.start()
     if not settings.REDIS_URL:

@@ -9,7 +9,7 @@ from opentelemetry.util.types import Attributes
 
 from approvals.telemetry import named
 
-WRITES = ("POST", "PUT", "PATCH", "DELETE")
+WRITES = ("POST", "PUT", "PATCH", "DELETE", "tools/call")
 
 
 class WorkOnly(Sampler):

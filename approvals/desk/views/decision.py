@@ -51,18 +51,20 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
 
 def _evidence(card: Card, said: history.Said) -> dict[str, object]:
     approval = card.approval
-    panel = card.presenter.evidence(approval)
+    panel, notices = card.presenter.evidence(approval), card.presenter.notices(approval)
     found = warnings.of([approval])[approval]
     has_lapsed = warnings.has(found, About.GONE) or warnings.has(found, About.CHANGED)
     effect = "Approve, and buy nothing now" if has_lapsed else card.effect
     rows = {
         "Approve button": [effect],
+        **{heading: told for notice in notices for heading, told in notice.seen.items()},
         **(panel.seen if panel else {}),
         f"The {card.presenter.asker}’s words": said.asker,
         "The agent’s words": [said.agent] if said.agent else [],
     }
     return {
         "panel": panel,
+        "notices": notices,
         "effect": effect,
         "said": said,
         "warnings": found,
