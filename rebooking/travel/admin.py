@@ -183,7 +183,8 @@ class BookingAdmin(Imported):
 @admin.register(Change)
 class ChangeAdmin(Records):
     list_display = ["at", "booking", "kind", "what", "passengers", "charge", "ticketing"]
-    fields = [*list_display, "reference", "approval_id"]
+    fields = ["at", "booking", "kind", "what", "passengers", "charge", "approval_id"]
+    fields += ["ticketing", "reference"]
     list_filter = ["kind", "ticketing"]
     list_select_related = ["booking"]
     search_fields = ["=booking__ref"]

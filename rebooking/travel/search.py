@@ -89,7 +89,9 @@ class Need:
 
     def arguments(self, offer: Offer) -> Json:
         """What `rebook` takes for that offer, besides the booking."""
-        return {"flight_id": offer.id} | ({"instead_of": ids} if (ids := self.instead_of) else {})
+        if self.instead_of:
+            return {"flight_id": offer.id, "instead_of": self.instead_of}
+        return {"flight_id": offer.id}
 
     def notice_at(self, airport: str) -> timedelta:
         notice: timedelta = settings.MIN_NOTICE

@@ -1,13 +1,16 @@
-"""A reviewer changes a stay, cancels it and refunds a booking, from a case."""
+"""Refunds and cancelled stays on the desk."""
 
 from playwright.sync_api import expect
 
 from agent.cases import ask_for_person
 from approvals.models import Case
 from rebooking.chat.actions import conversation_of
-from rebooking.travel.models import Booking, Change
+from rebooking.travel.models import Booking, Change, Leg
 from tests.support.browser import check_accessible
+from tests.support.desk import Desk, page_of
 from tests.support.rules import check_rules
+from tests.support.scripts import call
+from tests.support.stories import park
 
 
 def test_a_stay_is_booked_and_cancelled_and_the_booking_refunded(demo, reviewer, serve, visit):
@@ -40,3 +43,17 @@ def test_a_stay_is_booked_and_cancelled_and_the_booking_refunded(demo, reviewer,
     made = list(Change.objects.values_list("kind", "amount"))
     assert made == [("hotel", 220), ("hotel_cancelled", 0), ("refund", 540)]
     check_rules()
+
+
+def test_a_waiting_refund_shows_every_flight_that_it_gives_up(demo, operator, model, reviewer):
+    Leg.objects.create(booking_id="BK-1002", position=1, flight_id="FL-202")
+    approval, desk = park(operator, model, call("refund_booking", {})), Desk(reviewer)
+
+    page = desk.reads(page_of(approval))
+    for words in ("FL-300", "FL-202", "ends the trip", "Approve and refund for $540"):
+        assert words in page
+    assert "Other offers" not in page
+    assert "Refund" in desk.reads()
+
+    Booking.objects.update(fare=600)
+    assert "It now costs $600" in desk.reads(page_of(approval))
