@@ -4,7 +4,6 @@ from importlib import import_module
 
 from django.apps import apps
 
-from agent.llm.prompts import FROM_MENU
 from agent.models import Message, ToolCall
 from tests.support.scripts import add_hotel, rebook
 from tests.support.stories import ask, drain
@@ -14,7 +13,7 @@ def test_its_reasons_become_values(demo, model, operator, reviewer):
     run = ask(operator, model, add_hotel("HTL-BER"), rebook("FL-301"))
     reason = ToolCall.objects.get(tool="add_hotel").ruled_out
     ToolCall.objects.update(ruled_out="")
-    Message.objects.filter(calls__tool="rebook").update(text=FROM_MENU)
+    Message.objects.filter(calls__tool="rebook").update(text="(Chosen from a list of actions.)")
 
     import_module("agent.migrations.0003_reasons_as_values").fill(apps, None)
     reviewer.post(f"/approvals/{run['pendingApproval']['approvalId']}", {"approved": True})
