@@ -77,7 +77,7 @@ class Agent(Section):
     def is_consistent(self) -> Self:
         if self.policy.tools:
             raise ValueError("policy.tools: a tool's policy goes in the agent's own tools table")
-        if not (self.instructions or self.gateway):
+        if self.tools and not (self.instructions or self.gateway):
             raise ValueError("give instructions for a model, or gateway = true")
         if "wait_seconds" in self.model_fields_set and not self.gateway:
             raise ValueError("wait_seconds needs gateway = true")
