@@ -22,6 +22,7 @@ PARTS = {
     "pages": BOTH,
     "travel": BOTH,
     "replay": BOTH,
+    "storm": BOTH,
     "start": POSTGRESQL,
 }
 
@@ -45,7 +46,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["rush", *PARTS], help="Only this one.")
     parser.add_argument("--database", choices=BOTH, help="Only on this one.")
-    parser.add_argument("--quick", action="store_true", help="Shorter rush and gated parts.")
+    parser.add_argument("--quick", action="store_true", help="Shorter rush, gated and storm parts.")
     parser.add_argument("--ours", action="store_true", help="The gated part with no peers.")
     given, rush_arguments = parser.parse_known_args()
     if rush_arguments and given.part != "rush":

@@ -69,9 +69,9 @@ class Timetable:
         return all(self.seats[flight_id] >= size for flight_id in option.flights)
 
     def choices(self, need: Need) -> Choices:
-        onward, booking = need.onward and need.onward.pk, need.trip.booking
-        like = (*need.ready.items(), *sorted(need.own), onward, need.cabin, need.journey.disruption)
-        like += (planned_arrival(need), booking.passengers if self._may_deny else 0)
+        size = need.trip.booking.passengers if self._may_deny else None
+        flights = tuple(leg.flight_id for leg in need.replaced)
+        like = (flights, *need.ready.items(), need.onward, need.cabin, has_a_flight(need), size)
         if like not in self._known:
             self._known[like] = self._find(need)
         return self._known[like]

@@ -69,7 +69,7 @@ def offer() -> None:
 @transaction.atomic
 def _hold(party: Party, seconds: int) -> None:
     line, until = party.line(), timezone.now() + timedelta(seconds=seconds)
-    lines.follow(line, batches.offer(lines.call_of(line), party.quote, until))
+    lines.follow(line, batches.offer_alone(lines.call_of(line), party.quote, until))
     line.save(force_insert=True)
     waiting_list.update([line], seconds)
     signals.lines_settled.send(Line, lines=[line])

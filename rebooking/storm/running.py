@@ -7,56 +7,55 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import batches, lifecycle, statements
+from approvals import batches, statements
 from approvals.background import dispatch, outages
-from approvals.errors import Unavailable
-from approvals.models import Approval
+from approvals.batches import Parts
+from approvals.errors import Conflict, Unavailable
 from rebooking.storm import lines, plans, signals, stranded, waiting_list
 from rebooking.storm.leases import Lease, Lost
 from rebooking.storm.models import Line, Plan
-from rebooking.travel import AGENT, pricing, stock, wording
+from rebooking.travel import pricing, stock, wording
 from rebooking.travel.models import Booking
 from rebooking.travel.purchases import Purchase
 from rebooking.travel.trips import Trip
 
 logger = logging.getLogger(__name__)
 
-LINES_A_COMMIT = 25
+LINES_A_COMMIT = 20
 REST_SECONDS = 0.005
 """Between commits, so that a writer who is waiting goes first."""
+REFUSALS: dict[type[Conflict], Line.Why] = {
+    Unavailable: Line.Why.SEAT_GONE,
+    batches.Taken: Line.Why.OWN_CHOICE,
+    batches.Rejected: Line.Why.REJECTED,
+    batches.Denied: Line.Why.DENIED,
+}
 
 
 def carry_out(lease: Lease) -> None:
     plan = lease.plan
+    assert plan.approval_id
     count = plan.lines.count()
     for start in range(plan.settled, count, LINES_A_COMMIT):
         if dispatch.stopping.is_set():
             raise Lost
         end = min(start + LINES_A_COMMIT, count)
-        with transaction.atomic():
-            batch = _lock(lease, settled=end, progress=end / count)
-            some = plan.lines.filter(position__gte=start, position__lt=end).order_by("position")
-            _settle(plan, batch, list(some))
+        its_turn = plan.lines.filter(position__gte=start, position__lt=end)
+        some = list(its_turn.order_by("position"))
+        with batches.parts_of(plan.approval_id, [line.booking_id for line in some]) as parts:
+            lease.renew(settled=end, progress=end / count)
+            _settle(plan, parts, some)
         time.sleep(REST_SECONDS)
+    tally = plans.tally(plan)
     with transaction.atomic():
-        batch, tally = _lock(lease), plans.tally(plan)
         placed = wording.count(tally.placed, "passenger")
-        batches.finish(batch, f"It placed {placed}, and not {tally.unplaced}.")
-        lease.release(state=Plan.State.DONE)
+        batches.finish(plan.approval_id, f"{placed} placed, and {tally.unplaced} not.")
+        lease.renew(state=Plan.State.DONE)
 
 
-def _lock(lease: Lease, **changes: object) -> Approval:
-    assert lease.plan.approval_id
-    batch = lifecycle.lock(lease.plan.approval_id)
-    lease.renew(**changes)
-    batches.start(batch)
-    return batch
-
-
-def _settle(plan: Plan, batch: Approval, some: list[Line]) -> None:
+def _settle(plan: Plan, parts: Parts, some: list[Line]) -> None:
     # All locks are taken first, in the usual order, or this could deadlock with a traveller.
-    refs = sorted(line.booking_id for line in some)
-    batches.lock_subjects(AGENT, refs)
+    refs = [line.booking_id for line in some]
     bookings = Booking.objects.filter(pk__in=refs).select_for_update(no_key=True)
     list(bookings.order_by("pk").values_list("pk"))
     flight_ids = sorted({pk for line in some if line.offer_id for pk in line.offer_id.split("+")})
@@ -70,7 +69,7 @@ def _settle(plan: Plan, batch: Approval, some: list[Line]) -> None:
             line.why = Line.Why.OWN_CHOICE
         elif line.state == Line.State.PLANNED:
             named = [flights[pk] for pk in line.offer_id.split("+") if pk in flights]
-            line.why = _try(plan, batch, line, trip, named)
+            line.why = _try(plan, parts, line, trip, named)
         if line.state == Line.State.PLANNED:
             line.state = Line.State.SET_ASIDE
         statements.save(line, "state", "why", "approval")
@@ -78,7 +77,7 @@ def _settle(plan: Plan, batch: Approval, some: list[Line]) -> None:
     signals.lines_settled.send(Line, lines=some)
 
 
-def _try(plan: Plan, batch: Approval, line: Line, trip: Trip, flights: list[stock.Stocked]) -> str:
+def _try(plan: Plan, parts: Parts, line: Line, trip: Trip, flights: list[stock.Stocked]) -> str:
     """Why the line is set aside, or nothing."""
     try:
         quote = pricing.rebooking_on(trip, line.offer_id, flights)
@@ -89,16 +88,12 @@ def _try(plan: Plan, batch: Approval, line: Line, trip: Trip, flights: list[stoc
             call = lines.call_of(line)
             if plan.mode == Plan.Mode.OFFER:
                 until = timezone.now() + timedelta(seconds=plan.hold_seconds)
-                approval = batches.offer(call, quote, until, batch)
+                approval = parts.offer(call, quote, until)
             else:
-                purchase = Purchase(batches.allow(batch, call, quote).pk, call.tool, call.arguments)
+                purchase = Purchase(parts.allow(call, quote).pk, call.tool, call.arguments)
                 approval = purchase.attempt()
-    except Unavailable:
-        return Line.Why.SEAT_GONE
-    except batches.Taken:
-        return Line.Why.OWN_CHOICE
-    except batches.Rejected:
-        return Line.Why.REJECTED
+    except Conflict as refusal:
+        return REFUSALS.get(type(refusal), Line.Why.CHANGED)
     except outages.ERRORS:
         raise
     except Exception:  # One bad record must not hold up everyone behind it.

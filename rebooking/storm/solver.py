@@ -227,7 +227,7 @@ class _Program:
 
     def _model(self, columns: Array, cost: Array, least: Array, *, whole: bool) -> highspy.Highs:
         uses = self.uses[columns]
-        highs = highspy.Highs()
+        highs = highspy.Highs()  # type: ignore[no-untyped-call]
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("threads", 1)  # The other cores serve pages.
         highs.passModel(

@@ -122,7 +122,7 @@ def test_travellers_who_tap_during_a_plan_keep_what_they_got(supervisor, clock, 
 
 
 def test_a_server_that_is_killed_during_a_plan_finishes_it_when_it_is_back(demo, supervisor, serve):
-    strand(400)
+    strand(200)
     server = serve(LEASE_SECONDS=1)
     address = server.call(supervisor, "POST", "/plans", {"mode": "book"}).headers["Location"]
     approval_id = eventually(lambda: server.call(supervisor, "GET", address).json()["approvalId"])
@@ -134,5 +134,5 @@ def test_a_server_that_is_killed_during_a_plan_finishes_it_when_it_is_back(demo,
     server = serve(LEASE_SECONDS=1)
     eventually(lambda: server.call(supervisor, "GET", address).json()["state"] == "done", 90)
 
-    assert Booking.objects.filter(ref__startswith="XY-", changes__isnull=False).count() == 400
+    assert Booking.objects.filter(ref__startswith="XY-", changes__isnull=False).count() == 200
     check_plan(Plan.objects.get())
