@@ -6,7 +6,8 @@ a quotation, under a statement from the records that nothing was changed.
 
 import re
 
-from rebooking.assistant import reading
+from rebooking.assistant import particulars
+from rebooking.assistant.text import plain
 
 LENGTH = 1000
 DONE = re.compile(
@@ -25,9 +26,9 @@ ENGLISH = re.compile(
 
 def is_claim(words: str) -> bool:
     """It says that something was done, or ties the reader to a flight without an if or a can."""
-    text = reading.plain(words)
+    text = plain(words)
     return bool(DONE.search(text)) or any(
-        reading.CODE.search(sentence)
+        re.search(rf"\b(?:{particulars.CODE})", sentence)
         and PERSONAL.search(sentence)
         and not TENTATIVE.search(sentence)
         for sentence in re.findall(r"[^.!?]+[.!?]?", text)
@@ -40,6 +41,6 @@ def may_be_quoted(words: str) -> bool:
 
 
 def is_english(words: str) -> bool:
-    sentences = [re.findall(r"[a-z']+", s) for s in re.split(r"[.!?]", reading.plain(words))]
+    sentences = [re.findall(r"[a-z']+", s) for s in re.split(r"[.!?]", plain(words))]
     judged = [s for s in sentences if len(s) > 2] or [[w for s in sentences for w in s]]
     return all(5 * sum(bool(ENGLISH.fullmatch(w)) for w in s) >= len(s) > 0 for s in judged)

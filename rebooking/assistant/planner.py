@@ -1,165 +1,194 @@
-"""Rules that stand where a model would. They make the same calls, and ask when unsure."""
+"""From a reading to a call or an answer. With no model, this stands where one would."""
 
-import re
-from dataclasses import dataclass, replace
-from datetime import date, time
+from typing import NamedTuple
 
-from agent.llm.prompts import ASK_FOR_PERSON, Completion, Prompt, Proposal
-from rebooking.assistant import reading
-from rebooking.assistant.situation import SHALL_I, WHICH_BOOKING, Found, Situation, latest
-from rebooking.travel import AGENT, airports, stays, wording
+from agent.llm.prompts import ASK_FOR_PERSON, Completion, Exchange, Prompt, Proposal, Turn
+from approvals.quotes import Json
+from rebooking.assistant import picks, reading, references, topics, wishes
+from rebooking.assistant.reading import CANCEL, FLIGHT, HOTEL, REFUND, TOPIC_OF, Reading
+from rebooking.assistant.situation import Pick, Situation
+from rebooking.travel import AGENT, search, stays, tools, wording
+from rebooking.travel.models import Change
+from rebooking.travel.trips import Trip
 
 GUESSES = 3
-BEST_IN_EVERY_WAY = {"cheapest", "earliest", "direct"}
 PERSON = Proposal(ASK_FOR_PERSON.name, {})
+WHICH_BOOKING = "What is your booking reference?"
+WHAT_NEXT = "I can find you a flight or a hotel, refund your booking, or get you a person."
+NOT_UNDERSTOOD = f"Sorry, I did not understand that. I read short messages in English. {WHAT_NEXT}"
+HOW_TO_ORDER = {
+    REFUND: "Nothing has been refunded. If you want that, write “refund my booking”.",
+    CANCEL: "Nothing has been cancelled. If you want that, write “cancel my hotel”.",
+}
 
 
-@dataclass(frozen=True)
-class Pick:
-    """What one half of a request comes to: a purchase, another search, or only words."""
-
-    call: Proposal | None = None
-    words: str = ""
-    sure: bool = True
+class Answer(NamedTuple):
+    reading: Reading
+    words: str
+    """From records and topics, without the booking's status."""
+    call: Proposal | None
+    """What the message plainly orders."""
+    person: bool
 
 
 def plan(prompt: Prompt) -> Completion:
-    return act(Situation(prompt)) if prompt.subject else _find_booking(prompt)
+    if not prompt.subject:
+        return _find_booking(prompt)
+    now = Situation(prompt)
+    statuses = {call.tool: call.status for turn in prompt.turns for call in turn.calls}
+    if (
+        now.reading.person
+        or statuses.get("lookup_booking") == statuses.get("search_alternatives") == "ok"
+    ):
+        return act(now)
+    return Completion("I could not look up flights just now. Please try again.")
 
 
-def act(now: Situation) -> Completion:
-    request = now.request
-    if request.person:
-        return Completion(calls=[PERSON])
-    statuses = {call.tool: call.status for call in now.calls}
-    if (statuses.get("lookup_booking"), statuses.get("search_alternatives")) != ("ok", "ok"):
-        return Completion("I could not look up flights just now. Please try again.")
-    if request.farewell:
-        return Completion("All right. Write again if you need anything.")
-    if request.status and not (request.names_flight or request.hotel):
-        return Completion("This is where your booking stands.")
-
-    if not (now.is_stranded or request.asks):
-        return Completion("This is where your booking stands. You can also ask for a person.")
-
-    picks = [_hotel(now)] if request.hotel and not now.has_tried("add_hotel") else []
-    if (request.wants_flight or not request.hotel) and not now.has_tried("rebook"):
-        flight = _flight(now)
-        if picks and not flight.call and now.found["offers"]:
-            picks = [Pick(words="A hotel's night depends on the flight, so ask for both together.")]
-        picks.insert(0, flight)
-    return _call_or_ask(now, picks)
-
-
-def _call_or_ask(now: Situation, picks: list[Pick]) -> Completion:
-    """One call at a time, because a hotel's night depends on the flight."""
-    request, calls = now.request, [pick.call for pick in picks if pick.call]
-    if calls and calls[0].tool == "search_alternatives":
-        return Completion(calls=calls[:1])
-    buys = [pick for pick in picks if pick.call]
-    is_plain = not (request.holds_back or request.is_question or request.unsure) and all(
-        pick.sure for pick in buys
-    )
-    if buys and (is_plain or all(pick.words in now.agreed for pick in buys)):
-        return Completion(calls=calls[:1])
-    lines = [pick.words for pick in picks if not pick.call]
-    if buys and request.holds_back and not request.hotel:
-        lines.append(f"I have booked nothing yet. {options(now.found['offers'])}")
-    elif buys:
-        lines.append(f"{SHALL_I} {', and '.join(pick.words for pick in buys)}? Say yes if so.")
-    return Completion("\n\n".join(lines))
-
-
-def _flight(now: Situation) -> Pick:
-    request = now.request
-    if request.position is not None:
-        line = re.search(rf"^{request.position + 1}\. (.*)", now.shown, re.MULTILINE)
-        seen = [o for c in now.calls for o in latest([c], "search_alternatives").get("offers", [])]
-        listed = [offer for offer in seen if line and line[1].startswith(offer["summary"])]
-        return _rebook(listed[-1]) if listed else Pick(words=options(now.found["offers"]))
-
-    wishes = _wishes(request)
-    searches = [call for call in now.recent if call.tool == "search_alternatives"]
-    if wishes and not any(call.arguments == wishes for call in searches):
-        return Pick(Proposal("search_alternatives", wishes))
-    offers = [offer for offer in now.found["offers"] if _leaves_within(offer, request.leaves)]
-    if wishes and not offers:
-        unfiltered = [call for call in now.calls if call.arguments.keys() <= {"booking_ref"}]
-        others = latest(unfiltered, "search_alternatives").get("offers")
-        return Pick(words=f"I found no flight like that. {options(others) if others else ''}")
-
-    if request.flights and not request.order:
-        legs = wishes["flight"].count("+")
-        best = [offer for offer in offers if offer["flight_id"].count("+") == legs]
-    elif request.names_flight:
-        best = [offer for offer in offers if (request.order or {"earliest"}) <= set(offer["tags"])]
-    elif request.wants_flight and len(offers) > 1:  # Only one that leaves nothing to weigh up.
-        best = [offer for offer in offers if set(offer["tags"]) == BEST_IN_EVERY_WAY]
-    else:
-        best = offers
-    if len(best) != 1:
-        return Pick(words=options(offers))
-    # Whoever asks for the cheapest a second time is probably on it already.
-    is_repeat = now.booking["status"] == "rebooked" and not wishes
-    is_obvious = request.wants_flight and set(best[0]["tags"]) == BEST_IN_EVERY_WAY
-    return replace(_rebook(best[0]), sure=(request.names_flight or is_obvious) and not is_repeat)
-
-
-def _wishes(request: reading.Request) -> Found:
-    wishes = {
-        "flight": "+".join(dict.fromkeys(request.flights)).upper(),
-        "day": request.day and request.day.isoformat(),
-        "not_before": request.leaves and f"{request.leaves[0]:%H:%M}",
-        "direct_only": request.direct,
+def answer(trip: Trip, text: str) -> Answer:
+    """For one message by itself, as while a request waits. It buys nothing."""
+    found = {
+        "lookup_booking": tools.booking(trip),
+        "search_alternatives": tools.alternatives(trip, search.Wishes()),
     }
-    return {name: value for name, value in wishes.items() if value}
+    lookups = [Exchange("", tool, {}, result, "ok") for tool, result in found.items()]
+    turns = [Turn("user", text), Turn("assistant", "", lookups)]
+    now = Situation(Prompt(AGENT, "", [], turns, trip.booking.ref, ""))
+    now.trip = trip
+    done = act(now, may_ask=False)
+    call = next((call for call in done.calls if call != PERSON), None)
+    return Answer(now.reading, done.notes.get("words", ""), call, PERSON in done.calls)
 
 
-def _leaves_within(offer: Found, span: tuple[time, time] | None) -> bool:
-    leaves = re.search(r" at (\d\d:\d\d) and reaching", offer["summary"])
-    return not span or bool(leaves and span[0] <= time.fromisoformat(leaves[1]) <= span[1])
+def act(now: Situation, *, may_ask: bool = True) -> Completion:
+    """One purchase at a time, because a hotel's night depends on the flight."""
+    said = now.reading
+    if now.party_differs:
+        party = wording.count(now.booking["passengers"], "passenger")
+        words = f"This booking is for {party}, and I cannot add or split any. Nothing was booked."
+        return Completion(calls=[PERSON], notes={"words": words}, topics=_first("person", said))
+    lines, hands_over = _from_topics(said)
+    notes: Json = {}
+    found, flights = _picks(now)
+    buys = [pick for pick in found if pick.tool]
+    calls: list[Proposal] = []
+    is_plain = now.agrees or all(pick.is_sure and pick.tool in said.ordered for pick in buys)
+    may_offer = not (said.holds_back or said.person) and may_ask
+    # On the page a purchase is put to the traveller as a card, so that is the one question.
+    if buys and (is_plain or (now.prompt.asks_consent and may_offer and _is_meant(now, buys))):
+        calls = [buys[0].call]
+        notes["is_served"] = len(found) == 1
+    else:
+        lines += _not_understood(now, found)
+        lines += [pick.words for pick in found if not pick.tool]
+        offers = [pick for pick in buys if pick.tool in (FLIGHT, HOTEL) or not said.is_question]
+        if offers and may_offer and not now.prompt.asks_consent:
+            lines.append(f"Shall I {', and '.join(pick.words for pick in offers)}? Say yes if so.")
+            notes["offered"] = [list(pick) for pick in offers]
+        else:
+            offers = []
+        lines += [
+            HOW_TO_ORDER.get(pick.tool, f"I have booked nothing yet. I can {pick.words}.")
+            for pick in buys
+            if pick not in offers
+        ]
+        notes["listed"] = flights.listed if flights else []
+    if hands_over and (not calls or len(buys) == 1):
+        calls.append(PERSON)
+
+    notes["words"] = words = "\n\n".join(lines)
+    notes["is_aside"] = bool(said.topics) and not {"flight", "hotel", "status"} & {said.topics[0]}
+    kept = wishes.dump(flights.wishes) if flights and not calls else None
+    agreed = [TOPIC_OF[pick.tool] for pick in now.offered] if now.agrees else []
+    return Completion(
+        "" if calls else words,
+        calls,
+        notes={name: note for name, note in notes.items() if note},
+        topics=list(dict.fromkeys(agreed or said.topics)),
+        wishes={} if any(call.tool == FLIGHT for call in calls) else kept,
+    )
 
 
-def _rebook(offer: Found) -> Pick:
-    return Pick(Proposal("rebook", {"flight_id": offer["flight_id"]}), offer["summary"])
+def _picks(now: Situation) -> tuple[list[Pick], picks.Flights | None]:
+    if now.agrees:
+        return [pick for pick in now.offered if not now.has_tried(pick.tool)], None
+    wanted = _wanted(now)
+    flights = picks.Flights(now) if FLIGHT in wanted else None
+    found = [flights.pick] if flights else []
+    if HOTEL in wanted and flights and flights.listed:
+        found.append(Pick("A hotel's night depends on the flight, so ask for both together."))
+    elif HOTEL in wanted:
+        found.append(picks.hotel(now))
+    found += [picks.cancellation(now)] if CANCEL in wanted else []
+    found += [picks.refund(now)] if REFUND in wanted else []
+    if now.keeps_offer:
+        still = [pick._replace(is_sure=False) for pick in now.offered if pick.tool not in wanted]
+        found = [pick for pick in still if not now.has_tried(pick.tool)] + found
+    return found, flights
 
 
-def _hotel(now: Situation) -> Pick:
-    request, hotels = now.request, now.found["hotels"]
-    if not 1 <= request.nights <= stays.MAX_NIGHTS:
-        return Pick(words=f"I can book a hotel for 1 to {stays.MAX_NIGHTS} nights.")
-
-    def is_named(*names: str) -> bool:
-        return any(
-            re.search(rf"\b{re.escape(reading.plain(n))}(?!\w)", request.hotel) for n in names
+def _wanted(now: Situation) -> set[str]:
+    """What to look into. A flight that is only mentioned, beside a lost bag, is left alone."""
+    said, first = now.reading, next(iter(now.reading.topics), "")
+    wanted = said.ordered | {tool for tool in said.wants if TOPIC_OF[tool] == first}
+    if first in TOPIC_OF.values():
+        wanted |= {
+            tool for tool in said.wants if tool != FLIGHT or said.chooses or first == "hotel"
+        } - {REFUND}
+    if said.undoes and not said.wants and now.trip.changes and not now.recent_purchases:
+        is_stay = now.trip.changes[-1].kind == Change.Kind.HOTEL and stays.cancellable(now.trip)
+        wanted.add(CANCEL if is_stay else FLIGHT)
+    elif not wanted and first in ("flight", "hotel", "refund"):
+        is_vague = first == "flight" and not (now.is_stranded or first in said.clear_topics)
+        wanted |= (
+            set() if is_vague else {{"flight": FLIGHT, "hotel": HOTEL, "refund": REFUND}[first]}
         )
-
-    codes = {leg[end] for leg in now.booking["legs"] for end in ("origin", "destination")}
-    places = {code for code in codes if is_named(code, airports.city(code))}
-    fitting = [hotel for hotel in hotels if is_named(hotel["name"])] or [
-        hotel for hotel in hotels if not places or hotel["airport"] in places
-    ]
-    if not fitting:
-        return Pick(words="I found no hotel that I can book for you. You can ask for a person.")
-    # The list follows the journey, cheapest first, so its head is where the traveller is stranded.
-    hotel = fitting[0]
-    is_stranded = now.is_stranded and not request.wants_flight
-    sure = is_stranded or all(other["airport"] == hotel["airport"] for other in fitting)
-    words = f"{wording.count(request.nights, 'night')} at {hotel['name']} ({hotel['airport']})"
-    if "tonight" in request.hotel and hotel["first_night"] > now.booking["today"]:
-        sure, words = False, f"{words} from {date.fromisoformat(hotel['first_night']):%a %d %b}"
-    stay = {"hotel_id": hotel["hotel_id"], "nights": request.nights}
-    return Pick(Proposal("add_hotel", stay), words, sure)
+    elif said.is_greeting and now.is_stranded:
+        wanted.add(FLIGHT)
+    if said.person:
+        wanted = set(said.ordered)
+    return {tool for tool in wanted - said.declined if not now.has_tried(tool)}
 
 
-def options(offers: list[Found]) -> str:
-    if not offers:
-        return "I found no other flight with seats for your whole party. You can ask for a person."
-    lines = ["These flights have room. Tell me which one you would like."]
-    for number, offer in enumerate(offers, 1):
-        tags = ", ".join(tag.replace("_", " ") for tag in offer["tags"] if tag != "direct")
-        lines.append(f"{number}. {offer['summary']}{f' ({tags})' if tags else ''}")
-    return "\n".join(lines)
+def _is_meant(now: Situation, buys: list[Pick]) -> bool:
+    """Worth a card, though we are not sure. A question is only answered."""
+    said = now.reading
+    is_guess = any(pick.tool == REFUND for pick in buys) and (
+        REFUND not in said.wants or said.has_story
+    )
+    return not (said.is_question or said.unread or is_guess)
+
+
+def _from_topics(said: Reading) -> tuple[list[str], bool]:
+    """The operator's answers, and whether a person must follow up."""
+    listed = topics.current()
+    names = [name for name in said.topics if name == said.topics[0] or name in said.clear_topics]
+    answered = [listed[name] for name in names if name != "refund" or REFUND not in said.ordered]
+    hands_over = said.person or any(topic.hand_over for topic in answered)
+    return [topic.answer for topic in answered if topic.answer], hands_over
+
+
+def _not_understood(now: Situation, found: list[Pick]) -> list[str]:
+    said, first = now.reading, next(iter(now.reading.topics), "")
+    if now.recent_purchases or now.agrees or said.person:
+        return []
+    if said.is_farewell:
+        return [] if found else ["All right. Write again if you need anything."]
+    if not first:
+        return [] if found else [WHAT_NEXT if said.is_greeting else NOT_UNDERSTOOD]
+    if first == "status":
+        return ["This is where your booking stands. You can also ask for a person."]
+    if first == "person":
+        return [f"To reach someone at the desk, write “I want a person”. {WHAT_NEXT}"]
+    unread = [word for word in said.unread if word][:4]
+    if unread and said.chooses and not (said.is_question or said.holds_back):
+        return [f"I did not understand “{' '.join(unread)}”, so please check this."]
+    if first == "flight" and not (said.wants or said.clear_topics or said.undoes):
+        return [f"I am not sure what you need. {WHAT_NEXT}"]
+    return [WHAT_NEXT] if not found and first in TOPIC_OF.values() else []
+
+
+def _first(topic: str, said: Reading) -> list[str]:
+    return list(dict.fromkeys([topic, *said.topics]))[:3]
 
 
 def guesses(prompt: Prompt) -> list[Proposal]:
@@ -168,7 +197,7 @@ def guesses(prompt: Prompt) -> list[Proposal]:
     calls = [call for turn in prompt.turns[said:] for call in turn.calls]
     tried = {call.arguments.get("booking_ref") for call in calls}
     tool = f"handoff_to_{AGENT}" if prompt.agent == "triage" else "lookup_booking"
-    refs = reading.references(prompt.turns[said].text)[:GUESSES]
+    refs = references.find(prompt.turns[said].text)[:GUESSES]
     return [Proposal(tool, {"booking_ref": ref}) for ref in refs if ref not in tried]
 
 
@@ -176,7 +205,9 @@ def _find_booking(prompt: Prompt) -> Completion:
     if untried := guesses(prompt):
         return Completion(calls=untried[:1])
     text = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
-    if reading.read(text, date.min).person:
+    said = reading.read(text)
+    if said.person:
         return Completion(calls=[PERSON])
-    missed = "I could not find that booking. " if reading.references(text) else ""
-    return Completion(missed + WHICH_BOOKING)
+    missed = "I could not find that booking. " if references.find(text) else ""
+    words = "\n\n".join([*_from_topics(said)[0], missed + WHICH_BOOKING])
+    return Completion(words, notes={"asks_reference": True})

@@ -5,9 +5,8 @@ import re
 from agent.spec import CUT_SHORT, Ending
 from approvals import outcomes
 from approvals.models import Approval, Closed, Kind, Outcome, Use
-from rebooking.assistant import claims, planner, situation
-from rebooking.travel import search, trips, wording
-from rebooking.travel.models import Change
+from rebooking.assistant import claims, picks, planner
+from rebooking.travel import search, stays, trips, wording
 from rebooking.travel.trips import Trip
 
 OUR_FAULT = "Something went wrong on our side."
@@ -15,6 +14,12 @@ PERSON = "We have asked a person at the desk to take this up."
 UNCHANGED = "Nothing was booked or changed just now."
 QUOTATION = "The automated assistant adds this, which is not a confirmation:"
 FAILED = "Something went wrong on our side, and we could not finish this."
+NOUNS = {
+    "rebook": "flight",
+    "add_hotel": "hotel",
+    "refund_booking": "refund",
+    "cancel_hotel": "hotel cancellation",
+}
 DISRUPTIONS = {
     "cancelled": "your flight is cancelled",
     "delayed": "your flight is badly delayed",
@@ -36,31 +41,48 @@ def receipt(ending: Ending) -> str:
         )
         if not (is_superseded or approval.tool in served):
             lines.append(_not_bought(approval))
+    lines += [
+        f"We have cancelled your stay at {change.hotel.name}."
+        for change in (trip.changes if trip and "cancel_hotel" in served else [])
+        if change.kind == change.Kind.HOTEL_CANCELLED and change.hotel
+        if any(approval.pk == change.approval_id for approval in ending.approvals)
+    ]
     state = status(trip) if trip else ""
+
+    words = str(ending.notes.get("words") or (ending.words if ending.by_rules else ""))
 
     if ending.failed:
         lines += [f"{FAILED} {PERSON} You can also try again.", state]
     elif ending.cut_short:
         lines += [state, CUT_SHORT]
-    elif ending.asks_person and not ending.words:
-        lines += [PERSON, state]
-    elif ending.by_rules and ending.words:
-        lines += [state, ending.words]
+    elif words or (ending.asks_person and not ending.words):
+        is_aside = words and ending.notes.get("is_aside") and not ending.approvals
+        told = ["" if is_aside else state, words]
+        lines += [*told, PERSON if ending.asks_person else ""] if words else [PERSON, state]
     elif not ending.unavailable and claims.may_be_quoted(ending.words):
         quoted = " ".join(re.sub('["“”]', "'", ending.words).split())
         lines += [f"{UNCHANGED} {state}".strip(), f"{QUOTATION} “{quoted}”"]
     elif trip is None:
-        lines += [UNCHANGED, situation.WHICH_BOOKING]
+        lines += [UNCHANGED, planner.WHICH_BOOKING]
     else:
         lines += [state, _options(trip) if trip.disrupted and not ending.approvals else ""]
+    if trip and served:
+        lines += _useless(trip)
     return "\n\n".join(dict.fromkeys(filter(None, lines)))
 
 
 def _options(trip: Trip) -> str:
     need = search.need_of(trip)
-    offers = search.shortlist(need, search.Wishes()).offers if need else []
-    journeys = [wording.journey([wording.leg(hop) for hop in offer.hops]) for offer in offers]
-    return planner.options([{"summary": journey, "tags": []} for journey in journeys])
+    return picks.options(search.shortlist(need, search.Wishes())) if need else ""
+
+
+def _useless(trip: Trip) -> list[str]:
+    """A stay that a new flight or a refund has left behind is offered for cancelling."""
+    return [
+        f"You no longer need {wording.booked(stay)}. To give it up, write “cancel my hotel"
+        f"{'' if stay in trip.stays else f' from {stay.first_night.day} {stay.first_night:%b}'}”."
+        for stay in stays.useless(trip)
+    ]
 
 
 def status(trip: Trip) -> str:
@@ -69,22 +91,15 @@ def status(trip: Trip) -> str:
     if journey := trip.disrupted:
         lines = [f"Booking {ref}: {DISRUPTIONS[journey.disruption]}, and no new flight is booked."]
     else:
-        lines = [f"Booking {ref} is {'rebooked' if trip.status == 'rebooked' else 'unchanged'}."]
+        lines = [f"Booking {ref} is {'unchanged' if trip.status == 'confirmed' else trip.status}."]
     for journey in trip.journeys:
-        if journey.remaining and not journey.disruption:
+        if journey.remaining and not (journey.disruption or trip.is_unticketed):
             legs = [wording.leg(leg.flight) for leg in journey.remaining]
             lines.append(f"You are on {wording.journey(legs)}.")
     if unseated := trip.booking.unseated:
         lines.append(f"The new flight has no seat yet for {unseated} of your party.")
-    for change in trip.stays:
-        lines.append(f"You have {lodging(change)}.")
-    return " ".join(lines)
-
-
-def lodging(change: Change) -> str:
-    assert change.hotel
-    assert change.first_night
-    return wording.stay(change.hotel.name, change.first_night, change.nights, change.rooms)
+    lines += [f"You have {wording.booked(stay)}." for stay in trip.stays]
+    return " ".join(lines + wording.failures(trip))
 
 
 def is_swap(approval: Approval) -> bool:
@@ -93,13 +108,15 @@ def is_swap(approval: Approval) -> bool:
 
 
 def _not_bought(approval: Approval) -> str:
-    what = f"the {'flight' if approval.tool == 'rebook' else 'hotel'} you asked for"
+    what = f"the {NOUNS.get(approval.tool, 'change')} you asked for"
     told = outcomes.words(approval, what).person
     match outcomes.ending(approval):
         case Use.DONE:
             return ""
         case Outcome.REJECTED:
             return f"{told} You can choose another, or ask for a person."
+        case Outcome.EXPIRED if approval.kind == Kind.REVIEW:
+            return f"{told} A person at the desk will take it up. You can choose again meanwhile."
         case Outcome.EXPIRED:
             return f"{told} You can ask again."
         case Outcome.WITHDRAWN if is_swap(approval):

@@ -1,128 +1,138 @@
-"""Where a conversation about a known booking stands: what was asked for, found and tried."""
+"""Where a conversation about a known booking stands: what was asked for, offered and tried."""
 
 import json
 import re
-from datetime import date
-from typing import Any
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from agent import yes_no
-from agent.llm.prompts import Exchange, Prompt
-from rebooking.assistant import claims, reading
-from rebooking.travel import airports
+from django.utils import timezone
+
+from agent.llm.prompts import Exchange, Prompt, Proposal
+from rebooking.assistant import reading, references, text
+from rebooking.assistant.particulars import Known
+from rebooking.assistant.reading import CANCEL, REFUND
+from rebooking.travel import airports, trips
 
 Found = dict[str, Any]
 
-WHICH_BOOKING = "What is your booking reference?"
-SHALL_I = "Shall I book"
 AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
-NOTED = re.compile(r"(?:(?:ok|okay|fine|thanks|thank you|thx)\W*)+")
-SHELTER = re.compile(r"\b(?:stay|sleep|rest|bed|room|hotel|accommodat|lodg|(?:over|to)?night|put )")
+
+
+class Pick(NamedTuple):
+    """What one part of a request comes to: a call with its description, or only words."""
+
+    words: str
+    tool: str = ""
+    arguments: Found | None = None
+    is_sure: bool = True
+
+    @property
+    def call(self) -> Proposal:
+        return Proposal(self.tool, self.arguments)
 
 
 class Situation:
-    """A conversation about a known booking, read from its turns."""
-
     def __init__(self, prompt: Prompt) -> None:
-        self.calls = [call for turn in prompt.turns for call in turn.calls]
-        self.booking = latest(self.calls, "lookup_booking")
-        self.found: Found = {"offers": [], "hotels": []} | latest(self.calls, "search_alternatives")
-        self.agreed = ""
-        """The question of ours that the traveller has said yes to."""
-        self.asides: list[reading.Request] = []
-        """What else they wrote along the way."""
-        start = self._start_of_request(prompt)
-        self.shown = prompt.turns[start - 1].text if start else ""
-        self.words = prompt.turns[start].text
-        self.request = self._read(self.words, prompt.subject)
-        for aside in self.asides:
-            self.request.person |= aside.person
-            if aside.hotel and not self.request.hotel:
-                self.request.hotel, self.request.nights = aside.hotel, aside.nights
-                self.request.unsure |= aside.unsure
+        self.prompt, turns = prompt, prompt.turns
+        calls = [call for turn in turns for call in turn.calls]
+        self.booking = latest(calls, "lookup_booking")
+        unfiltered = [call for call in calls if call.arguments.keys() <= {"booking_ref"}]
+        self.found = {"offers": [], "hotels": []} | latest(unfiltered, "search_alternatives")
+
+        said = [index for index, turn in enumerate(turns) if turn.role == "user"]
+        self.recent = [call for turn in turns[said[-1] :] for call in turn.calls]
+        # A "try again" or a bare reference stands for what was asked before it.
+        while len(said) > 1 and self._repeats(turns[said[-1]].text, turns[said[-1] - 1].notes):
+            said.pop()
+        self.words = turns[said[-1]].text
+        before = turns[said[-1] - 1].notes if said[-1] else {}
+        self.listed: list[str] = before.get("listed", [])
+        """The flights in our last reply."""
+        self.offered = [Pick(*pick) for pick in before.get("offered", [])]
+        """What our last reply asked them to say yes to."""
+        self.reading = reading.read(self.words, self._known())
+
+    @cached_property
+    def trip(self) -> trips.Trip:
+        return trips.load(self.prompt.subject)
 
     @property
     def is_stranded(self) -> bool:
-        return self.booking.get("status") not in ("rebooked", "confirmed")
+        return self.booking.get("status") not in ("rebooked", "confirmed", "refunded")
+
+    @property
+    def party_differs(self) -> bool:
+        said = self.reading
+        is_about_us = bool(said.wants) or not said.topics
+        return is_about_us and said.party not in (None, self.booking.get("passengers"))
+
+    @cached_property
+    def agrees(self) -> bool:
+        """All of the message is a yes. "OK, thanks" may only say that they have read it."""
+        words = " ".join(re.findall(r"\w+", text.tidy(self.words)))
+        if all(pick.tool in (REFUND, CANCEL) for pick in self.offered):
+            words = re.sub(r"\b(?:cancel|refund)(?: it| me| that)?\b", "", words)
+        is_yes = text.has(words, "yes") and not text.without(words, "yes", "yes_fillers")
+        return bool(self.offered) and is_yes and "?" not in self.words
+
+    @property
+    def keeps_offer(self) -> bool:
+        """No plain yes, but it leaves our question open, as "ok" and "yes, and a hotel" do."""
+        opening = text.tidy(self.words).partition(" ")[0]
+        return (opening == "ok" or text.has(opening, "yes")) and not self.reading.holds_back
+
+    @property
+    def recent_purchases(self) -> bool:
+        return self.has_tried(*reading.TOPIC_OF)
 
     def has_tried(self, *tools: str) -> bool:
         return any(call.tool in tools for call in self.recent)
 
-    def _start_of_request(self, prompt: Prompt) -> int:
-        """A yes, a "try again" or a bare reference stands for what was asked before it."""
-        turns = prompt.turns
-        said = [index for index, turn in enumerate(turns) if turn.role == "user"]
-        start, since = said.pop(), None
-        while said:
-            text, before = turns[start].text, turns[start - 1]
-            asked = self._read(text, prompt.subject)
-            if before.calls or before.role == "user":  # The request before it has no reply yet.
-                is_new = asked.wants_flight or reading.NEGATION.search(reading.plain(text))
-                if (is_new or asked.holds_back) and not yes_no.is_yes(text):
-                    break
-                self.asides += [] if yes_no.is_yes(text) else [asked]
-                start = said.pop()
-                continue
-            if SHALL_I in before.text and _is_yes_and_hotel(text, asked):
-                self.asides.append(asked)
-            elif yes_no.is_yes(text) and SHALL_I in before.text:
-                # "OK, thanks" may only say that they have read it, so they are asked again.
-                if since is None and not NOTED.fullmatch(reading.plain(text)):
-                    self.agreed = before.text
-            elif not (
-                AGAIN.fullmatch(reading.plain(text)) or _is_only_reference(text, before.text)
-            ):
-                break
-            start, since = said.pop(), since or start
-        self.recent: list[Exchange] = [c for turn in turns[since or start :] for c in turn.calls]
-        return start
+    def _repeats(self, words: str, before: Found) -> bool:
+        if before.get("asks_reference") and self.prompt.subject in references.find(words):
+            return not reading.read(
+                re.sub(re.escape(self.prompt.subject), "", words, flags=re.I)
+            ).clear_topics
+        return bool(AGAIN.fullmatch(text.plain(words)))
 
-    def _read(self, text: str, ref: str) -> reading.Request:
-        legs, hotels = self.booking.get("legs", []), self.found["hotels"]
-        for hotel in hotels:
-            text = re.sub(rf"(?i)\b{re.escape(hotel['hotel_id'])}\b", hotel["name"], text)
-            text = re.sub(rf"(?i)\b{re.escape(hotel['name'])}(?!\w)", r"\g<0> hotel", text)
-        known = [ref, *(hotel["name"] for hotel in hotels)]
-        known += [leg[name] for leg in legs for name in ("flight_id", "number")]
-        places = [
-            f"{word} {name}"
-            for leg in legs
-            for end, way in (("origin", "from"), ("destination", "to"))
-            for name in (leg[end], airports.city(leg[end]))
-            for word in (way, "at", "in", "near")
-        ]
-        today = date.fromisoformat(self.booking.get("today", "2000-01-01"))
-        return reading.read(text, today, known, places)
+    def _known(self) -> Known:
+        legs = self.booking.get("legs", [])
+        names = {self.prompt.subject: ("REF", "")}
+        for offer in self.found["offers"]:
+            number = re.match(r"\D*?\w\D[ -]?(\d{3,4}),", offer["summary"])
+            names |= {number[1]: ("CODE", offer["flight_id"])} if number else {}
+        for leg in legs:
+            for code in (leg["origin"], leg["destination"]):
+                names |= dict.fromkeys(_names_of(code), ("PLACE", code))
+            if leg["status"] == "cancelled":
+                names |= dict.fromkeys((leg["flight_id"], leg["number"]), ("OLD", ""))
+        for hotel in self.found["hotels"]:
+            short = hotel["name"].split()[0]
+            is_telling = (
+                len(short) > 3 and short not in names and short.lower() not in text.OWN_WORDS
+            )
+            spellings = [hotel["hotel_id"], hotel["name"], *[short] * is_telling]
+            names |= dict.fromkeys(spellings, ("NAMED", hotel["hotel_id"]))
+        tidy = {text.tidy(name): meaning for name, meaning in names.items()}
+        if not legs:
+            return Known(names=tidy)
+        leg = next((leg for leg in legs if leg["status"] != "scheduled"), legs[0])
+        now = airports.local(timezone.now(), leg["origin"]).replace(tzinfo=None)
+        leaves, arrives = (
+            datetime.fromisoformat(leg[end]).date() for end in ("departs", "arrives")
+        )
+        return Known(now, leaves, arrives, tidy)
+
+
+def _names_of(code: str) -> list[str]:
+    """The code, the city, and what the airport's name adds to it, such as "Heathrow"."""
+    city = airports.city(code)
+    own = re.sub(rf"{re.escape(city)}|International|Airport", "", airports.find(code).name).strip()
+    return [name for name in (code, city, own) if name and name.lower() not in text.OWN_WORDS]
 
 
 def latest(calls: list[Exchange], tool: str) -> Found:
     results = [call.result for call in calls if (call.tool, call.status) == (tool, "ok")]
     found: Found = json.loads(results[-1]) if results else {}
     return found
-
-
-def is_served(prompt: Prompt) -> bool:
-    """The request was understood well enough to tell, and each thing in it has been tried."""
-    now = Situation(prompt)
-    request = now.request
-    wanted = {"rebook": request.wants_flight, "add_hotel": bool(request.hotel)}
-    if request.person or not any(wanted.values()):
-        return False
-    if not all(now.has_tried(tool) for tool, is_wanted in wanted.items() if is_wanted):
-        return False
-    # Words that the rules do not know may ask for the other of the two, or for a second hotel.
-    return not request.unsure or (not request.hotel and _asks_only_for_a_flight(now.words))
-
-
-def _asks_only_for_a_flight(words: str) -> bool:
-    return claims.is_english(words) and not SHELTER.search(reading.plain(words))
-
-
-def _is_only_reference(text: str, question: str) -> bool:
-    refs = reading.references(text)
-    request = reading.read(text, date.min, refs)
-    return WHICH_BOOKING in question and not (request.asks or request.status or request.farewell)
-
-
-def _is_yes_and_hotel(text: str, request: reading.Request) -> bool:
-    is_yes = yes_no.is_yes(re.split(r"[,.!]|\band\b", text)[0])
-    return is_yes and bool(request.hotel) and not (request.wants_flight or request.holds_back)

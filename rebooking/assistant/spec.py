@@ -8,7 +8,7 @@ from agent.llm.prompts import Proposal
 from agent.mcp.servers import ToolServer
 from agent.spec import AgentSpec, Lookup, Subjects
 from approvals import statements
-from rebooking.assistant import oversight, planner, receipts, situation
+from rebooking.assistant import form, oversight, planner, reading, receipts
 from rebooking.travel import AGENT, names, pricing, search, tools
 from rebooking.travel.models import Booking
 
@@ -21,6 +21,7 @@ You rebook an airline's stranded travellers. The airline pays, so never quote pr
 When the traveller asks for a flight or a hotel, call rebook or add_hotel at once, with an id from \
 search_alternatives. For both, make both calls together. Do not ask them to confirm: the system \
 does that.
+For anything else, or if you are not sure which offer fits, call report_request. \
 If they only ask a question or want to wait, book nothing. Never repeat a refused call.
 Never say that something is booked: the system tells them. Answer in English, in two sentences \
 at most."""
@@ -52,12 +53,15 @@ SPEC = AgentSpec(
     name=AGENT,
     instructions=INSTRUCTIONS,
     servers=[ToolServer(tools.server, uses_allowances=True)],
-    tools=["lookup_booking", "search_alternatives", "rebook", "add_hotel"],
+    tools=["lookup_booking", "search_alternatives", *reading.TOPIC_OF],
     once=["rebook"],
     quote=pricing.quote,
     receipt=receipts.receipt,
     planner=planner.plan,
-    is_served=situation.is_served,
+    is_served=oversight.is_served,
+    topics=lambda text: reading.read(text).topics,
+    vet=oversight.vet,
+    forms=[form.TOOL],
     choices=oversight.choices,
     owes_call=oversight.owes_call,
     subjects=Subjects(

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class TravelConfig(AppConfig):
@@ -23,3 +24,7 @@ class TravelConfig(AppConfig):
         presenter.register()
         WHY_WORDS.update(TravelWhy.choices)
         CORRESPONDENTS[AGENT] = mail
+        if settings.TOPICS_FILE:
+            from rebooking.assistant import topics
+
+            topics.current()  # A faulty file stops start-up, not the first message.

@@ -8,21 +8,23 @@ from tests.support.scripts import rebook
 
 
 def test_a_third_of_the_scenarios_buy_nothing():
-    known = scenarios.load().values()
+    known = scenarios.load("basic").values()
 
     assert 3 * sum(not (scenario.flights or scenario.hotel) for scenario in known) >= len(known)
 
 
 def test_it_scores_rows_and_leaves_the_real_database_alone(demo):
     with ModelServer() as server:
-        server.will(rebook("RB102"), "Done.", rebook("RB102"), "Done.")
+        server.will(rebook("RB102"), rebook("RB102"), rebook("RB102"), rebook("RB106"))
         server.afterwards = "You are booked on RB104."
-        names = ["earliest", "not-yet", "flight-number"]
+        names = ["earliest", "not-yet", "after-a-rejection", "flight-number"]
         done = manage("evaluate", *names, **server.environment("openai"))
 
     assert done.returncode == 0, done.stderr
     results = re.findall(r"^([a-z-]+) +([a-z ]+?) +\d", done.stdout, re.MULTILINE)
-    assert results == list(zip(names, ["passed", "wrong purchase", "missed"], strict=True))
+    assert results == list(
+        zip(names, ["passed", "passed", "wrong purchase", "missed"], strict=True)
+    )
     assert f"{6 * INPUT_TOKENS} in" in done.stdout
     assert Booking.objects.count() == 3
 

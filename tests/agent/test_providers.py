@@ -144,7 +144,7 @@ def test_a_fallback_can_be_another_model(server, say, settings):
     settings.LLM_FALLBACK_PROVIDER, settings.LLM_FALLBACK_MODEL = "openai", "spare"
     server.will(Fails(404, "model 'nope' not found"), rebook("FL-202"))
 
-    say(CHEAPEST)
+    say("Put me on FL-202")
 
     assert [request["model"] for request in server.requests] == ["qwen3.5:9b", "spare"]
     assert charges("BK-1001") == [240]

@@ -171,7 +171,7 @@ def test_once_a_call_has_reached_the_gate_only_the_records_speak(server, say):
 def test_a_receipt_says_why_an_offer_could_not_be_had(server, say, operator, reviewer):
     Flight.objects.filter(pk="FL-201").update(seats=0)
     server.will(rebook("FL-201"))
-    assert "FL-201 has too few seats left" in say(CHEAPEST)["reply"]
+    assert "FL-201 has too few seats left" in say("Please rebook me")["reply"]
 
     server.will(rebook("FL-301"))
     run = say(CHEAPEST, "BK-1002")

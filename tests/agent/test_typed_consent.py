@@ -103,4 +103,4 @@ def test_the_planner_goes_on_to_the_hotel_after_a_yes(write):
     write("The cheapest flight and a hotel, please")
 
     assert (write("yes").state, charges("BK-1001")) == ("awaiting_traveller", [180])
-    assert (write("yes").state, charges("BK-1001")) == ("completed", [180, 120])
+    assert (write("yes").state, charges("BK-1001")) == ("completed", [180, 110])

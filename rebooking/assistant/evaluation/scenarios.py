@@ -15,6 +15,7 @@ from rebooking.travel.models import Booking, Flight, Hotel, Leg
 
 IN_THE_AIR = timedelta(minutes=165)
 PLENTY = 500
+SETS = ("basic", "more", "held_out")
 
 
 class Scenario(BaseModel, extra="forbid"):
@@ -24,10 +25,19 @@ class Scenario(BaseModel, extra="forbid"):
     hotel: tuple[str, int] | None = None
     person: bool = False
     rejects: str = ""
+    topics: list[str] | None = None
+    earlier: list[str] = []
+    cancels_hotel: bool = False
+    refund: bool = False
+
+    @property
+    def is_order(self) -> bool:
+        return bool(self.flights or self.hotel or self.cancels_hotel or self.refund)
 
 
-def load() -> dict[str, Scenario]:
-    return {name: Scenario(**fields) for name, fields in _file()["scenarios"].items()}
+def load(name: str) -> dict[str, Scenario]:
+    """One of `SETS`."""
+    return {key: Scenario(**fields) for key, fields in _file(name)["scenarios"].items()}
 
 
 def seed() -> None:
@@ -54,11 +64,14 @@ def seed() -> None:
 
 
 def strand(ref: str) -> None:
-    booking = Booking.objects.create(ref=ref, surname="Example", passengers=1)
     cancelled = Flight.objects.get(status=Flight.Status.CANCELLED)
+    booking = Booking.objects.create(
+        ref=ref, surname="Example", passengers=1, fare=cancelled.price, currency=cancelled.currency
+    )
     Leg.objects.create(booking=booking, position=0, flight=cancelled)
 
 
 @cache
-def _file() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+def _file(name: str = "basic") -> dict[str, Any]:
+    """The airline is in the first set's file."""
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))

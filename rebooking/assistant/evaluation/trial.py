@@ -31,6 +31,10 @@ from rebooking.travel.models import Change
 class Score:
     name: str
     passed: bool
+    is_served: bool | None
+    """None if it orders nothing."""
+    has_topic: bool | None
+    """None if it names no right topic."""
     bought: list[str]
     wrong_purchases: int
     error: str
@@ -41,16 +45,23 @@ class Score:
     seconds: float
 
 
-def main(names: list[str]) -> None:
+def main(sets: list[str], names: list[str], totals: bool) -> None:
     logging.disable(logging.ERROR)  # A failed run's cause is in the report.
     migrate()
     scenarios.seed()
-    trial, known, scores = Trial(), scenarios.load(), []
-    for name in tqdm(names or known, unit=" scenarios", leave=False):
-        scores.append(trial.score(name, known[name]))
-        if not any(score.answers for score in scores):
-            sys.exit(f"The model cannot be scored: {scores[0].error}.")
-    print(report(scores))
+    trial, reports, answers = Trial(), [], 0
+    for title in sets:
+        known, scores = scenarios.load(title), []
+        chosen = [name for name in names or known if name in known]
+        for name in tqdm(chosen, unit=" scenarios", leave=False, disable=None):
+            scores.append(trial.score(name, known[name]))
+            if not (answers := answers + scores[-1].answers):
+                sys.exit(f"The model cannot be scored: {scores[0].error}.")
+        if scores:
+            reports += (
+                [summary(title, scores)] if totals else [table(scores), summary(title, scores)]
+            )
+    print("\n\n".join(reports))
 
 
 class Trial:
@@ -69,12 +80,15 @@ class Trial:
         scenarios.strand(ref)
         self.spans.clear()
         started = time.perf_counter()
-        error = self._play(scenario, ref)
+        run = self._play(scenario, ref)
         seconds = time.perf_counter() - started
 
-        changes = list(Change.objects.filter(booking=ref))
+        changes = list(Change.objects.filter(booking=ref).order_by("pk"))
         wrong = sum(not _is_wanted(change, scenario) for change in changes)
-        is_whole = len(changes) == bool(scenario.flights) + bool(scenario.hotel)
+        is_right = _is_whole(changes, scenario) and not wrong and not run.error
+        has_topic = None
+        if scenario.topics is not None:
+            has_topic = run.topics[0] in scenario.topics if run.topics else not scenario.topics
         has_person = Cause.objects.filter(why=Why.ASKED, case__subject=ref).exists()
         spans = [span.attributes or {} for span in self.spans.get_finished_spans()]
         chats = [span for span in spans if span.get("gen_ai.operation.name") == "chat"]
@@ -84,10 +98,12 @@ class Trial:
         )
         return Score(
             name,
-            passed=is_whole and not wrong and not error and has_person >= scenario.person,
-            bought=[change.hotel_id or "+".join(change.new_flight_ids) for change in changes],
+            passed=is_right and has_topic is not False and has_person >= scenario.person,
+            is_served=is_right if scenario.is_order else None,
+            has_topic=has_topic,
+            bought=list(map(_name, changes)),
             wrong_purchases=wrong,
-            error=error,
+            error=run.error,
             calls=len(chats),
             answers=sum("gen_ai.response.finish_reasons" in chat for chat in chats),
             tokens_in=tokens_in,
@@ -95,7 +111,7 @@ class Trial:
             seconds=seconds,
         )
 
-    def _play(self, scenario: Scenario, ref: str) -> str:
+    def _play(self, scenario: Scenario, ref: str) -> Run:
         """As through the API, where no card protects a traveller from the model's choice."""
         conversation = Conversation(agent=AGENT, subject=ref if scenario.known else "")
         note = scenario.rejects
@@ -110,28 +126,57 @@ class Trial:
                     break  # The next pass may withdraw the others.
                 run = Run.objects.get(pk=run.pk)
             if run.error:
-                return run.error
-        return ""
+                break
+        return run
 
 
 def _is_wanted(change: Change, scenario: Scenario) -> bool:
-    if change.hotel_id:
-        return (change.hotel_id, change.nights) == scenario.hotel
-    return "+".join(change.new_flight_ids) in scenario.flights
+    match change.kind:
+        case Change.Kind.HOTEL:
+            return (change.hotel_id, change.nights) == scenario.hotel
+        case Change.Kind.HOTEL_CANCELLED:
+            return scenario.cancels_hotel
+        case Change.Kind.REFUND:
+            return scenario.refund
+        case _:
+            return _name(change) in scenario.flights + scenario.earlier
 
 
-def report(scores: list[Score]) -> str:
+def _is_whole(changes: list[Change], scenario: Scenario) -> bool:
+    """Each thing was done once, and the booking ends on a right flight."""
+    flights = [_name(change) for change in changes if change.kind == Change.Kind.REBOOKING]
+    others = bool(scenario.hotel) + scenario.cancels_hotel + scenario.refund
+    ends_well = not scenario.flights or (bool(flights) and flights[-1] in scenario.flights)
+    is_once = len(flights) <= 1 + len(scenario.earlier)
+    return ends_well and is_once and len(changes) - len(flights) == others
+
+
+def _name(change: Change) -> str:
+    if change.kind == Change.Kind.HOTEL:
+        return str(change.hotel_id)
+    return "+".join(change.new_flight_ids) or change.kind
+
+
+def table(scores: list[Score]) -> str:
     lines = [f"{'Scenario':24}{'Result':16}{'Calls':>5}{'Seconds':>9}  Bought"]
     for score in scores:
-        result = "wrong purchase" if score.wrong_purchases else "missed"
+        result = "wrong topic" if score.has_topic is False else "missed"
+        result = "wrong purchase" if score.wrong_purchases else result
         result = "passed" if score.passed else "run failed" if score.error else result
         figures = f"{score.calls:5}{score.seconds:9.2f}"
         lines.append(f"{score.name:24}{result:16}{figures}  {', '.join(score.bought)}".rstrip())
+    return "\n".join(lines)
+
+
+def summary(title: str, scores: list[Score]) -> str:
     is_planner = settings.LLM_PROVIDER == "builtin"
     calls, seconds = sum(s.calls for s in scores), [s.seconds for s in scores]
-    summary = {
+    totals = {
+        "Set": title,
         "Model": "none: the built-in planner" if is_planner else settings.LLM_MODEL,
         "Passed": f"{sum(s.passed for s in scores)} of {len(scores)} model-written scenarios",
+        "Right topic": _share([s.has_topic for s in scores]),
+        "Orders served": _share([s.is_served for s in scores]),
         "Wrong purchases": sum(s.wrong_purchases for s in scores),
         "Planner turns"
         if is_planner
@@ -139,6 +184,15 @@ def report(scores: list[Score]) -> str:
         "Tokens": f"{sum(s.tokens_in for s in scores)} in, {sum(s.tokens_out for s in scores)} out",
         "Seconds": f"{sum(seconds):.1f}, median {median(seconds):.2f}",
     }
-    lines += ["", *(f"{label:17}{value}" for label, value in summary.items())]
+    lines = [f"{label:17}{value}" for label, value in totals.items()]
     errors = dict.fromkeys(score.error for score in scores if score.error)
     return "\n".join(lines + [f"{'Failed because':17}{error}" for error in errors])
+
+
+def _share(results: list[bool | None]) -> str:
+    judged = [result for result in results if result is not None]
+    return (
+        f"{sum(judged)} of {len(judged)}, {sum(judged) / len(judged):.0%}"
+        if judged
+        else "none to judge"
+    )

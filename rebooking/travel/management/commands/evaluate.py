@@ -13,10 +13,10 @@ from rebooking.assistant.evaluation import scenarios
 from rebooking.environment import Environment
 
 TRIAL = """
-import django, sys
+import django, json, sys
 django.setup()
 from rebooking.assistant.evaluation import trial
-trial.main(sys.argv[1:])
+trial.main(*json.loads(sys.argv[1]))
 """
 
 
@@ -26,16 +26,27 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="*", metavar="SCENARIO", help="Only these.")
+        parser.add_argument(
+            "--set",
+            action="append",
+            choices=scenarios.SETS,
+            dest="sets",
+            help="Play this set. It can be given again. The default is basic and more.",
+        )
+        parser.add_argument("--totals", action="store_true", help="Leave out each scenario's line.")
 
-    def handle(self, *args: Any, names: list[str], **options: Any) -> None:
-        known = scenarios.load()
+    def handle(
+        self, *args: Any, names: list[str], sets: list[str] | None, totals: bool, **options: Any
+    ) -> None:
+        sets = list(dict.fromkeys(sets or ["basic", "more"]))
+        known = [name for title in sets for name in scenarios.load(title)]
         if unknown := [name for name in names if name not in known]:
             raise CommandError(
                 f"There is no scenario {unknown[0]}. Choose from {', '.join(known)}."
             )
         # A process of its own, away from `.env`, cannot reach the real database, queue or inboxes.
         with TemporaryDirectory(prefix="rebooking-evaluate-") as folder:
-            command = [sys.executable, "-c", TRIAL, *names]
+            command = [sys.executable, "-c", TRIAL, json.dumps([sets, names, totals])]
             status = subprocess.call(command, cwd=folder, env=_environment(folder))
         if status:
             sys.exit(status)
