@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.apps import apps
+from django.conf import settings
 from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Permission, User
@@ -47,14 +48,19 @@ class UserAdmin(LockingAdmin, auth.UserAdmin[User]):
     ]
     list_display = ["username", *RIGHTS, *FLAGS]
     list_filter = FLAGS
+    readonly_fields = ["signs_in_as"]
     list_select_related = ["member"]
     filter_horizontal = []
 
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
         fieldsets = super().get_fieldsets(request, obj)
-        if not hasattr(obj, "identity"):
+        if not (settings.OIDC_ISSUER and hasattr(obj, "identity")):
             return fieldsets
-        return [(name, {**part, "description": FROM_GROUPS.get(name)}) for name, part in fieldsets]
+        rest = [(n, {**part, "description": FROM_GROUPS.get(n)}) for n, part in fieldsets[1:]]
+        return [(None, {"fields": ["username", "signs_in_as", "is_active"]}), *rest]
+
+    def signs_in_as(self, user: User) -> str:
+        return str(user.identity)
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         # Only what opens a page here, as check boxes: Django's two-list picker fails WCAG.

@@ -81,6 +81,19 @@ def test_staff_and_purchases_go_first_and_a_made_up_rank_goes_last(cookies, revi
     assert asyncio.run(crowd()) == [*first, "stranger", *["made-up"] * 3]
 
 
+def test_a_provider_that_hangs_holds_up_only_single_sign_on():
+    async def crowd():
+        site = Site()
+        sent = [await site.send("slow", "/accounts/sign-on/callback/") for _ in range(3)]
+        await (await site.send("password", "/accounts/login/"))
+        await (await site.send("stranger"))
+        assert site.served == ["slow", "password", "stranger"]
+        site.may_finish.set()
+        await asyncio.gather(*sent)
+
+    asyncio.run(crowd())
+
+
 def test_slow_requests_hold_up_only_their_own_rank(cookies, monkeypatch):
     monkeypatch.setattr(line, "SLOW_SECONDS", 0.01)
     monkeypatch.setitem(line.PATIENCE_SECONDS, Rank.STAFF, 0.5)

@@ -16,7 +16,7 @@ const configuration = {
   cookies: { keys: ["a key for the provider's cookies"] },
   pkce: { required: () => true },
   ttl: { IdToken: 60 },
-  claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups"] },
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups", "realm"] },
   features: { devInteractions: { enabled: false } }, // Its pages load fonts from the internet.
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...world().people[sub] }) }),
 };

@@ -116,6 +116,7 @@ def test_groups_give_rights_at_each_sign_in_and_bad_answers_are_refused(company,
     company.employ("s-1", "duty-desk", "duty-seniors", "it-admins", name="renamed")
     page.goto(f"{START}?next=/admin/auth/user/{ana.pk}/change/")
     expect(page.get_by_text("Single sign-on sets these")).to_be_visible()
+    expect(page.get_by_text(f"s-1 at {company.settings['OIDC_ISSUER']}")).to_be_visible()
     assert rights("s-1") == (["reviewer"], ["duty"], {"EUR": "4000", "USD": "5000"})
     assert audited()[2:] == ["user.changed", "member.changed"]
 
@@ -179,8 +180,10 @@ def test_groups_give_rights_at_each_sign_in_and_bad_answers_are_refused(company,
 
 def test_passwords_can_be_turned_off_for_the_admin_too(company, serve, visit):
     root = User.objects.create_superuser("root", password=PASSWORD)
-    company.employ("s-1", "it-admins")
-    site = serve(**company.settings, **NO_PASSWORDS)
+    company.employ("s-1")
+    company.world["people"]["s-1"]["realm"] = {"roles": ["it-admins"]}
+    company.change()
+    site = serve(**company.settings, **NO_PASSWORDS, OIDC_GROUPS_CLAIM="realm.roles")
 
     for path in ("/accounts/login/", "/admin/login/"):
         assert not opens_with_password(site, "root", path)
