@@ -44,8 +44,9 @@ def test_the_reason_names_what_was_spent_before(model, operator):
 
 def test_a_tool_that_does_not_spend_takes_no_room(model, operator, use_policy, settings):
     packaged = settings.PACKAGE_DIR.joinpath("policy.toml").read_text()
-    before, _, after = packaged.rpartition('effect = "spend"\nreview = "over_limit"')
-    use_policy(f'{before}effect = "write"\nreview = "never"{after}', packaged_tools=False)
+    spends = '[tools.add_hotel]\neffect = "spend"\nreview = "over_limit"'
+    writes = '[tools.add_hotel]\neffect = "write"\nreview = "never"'
+    use_policy(packaged.replace(spends, writes), packaged_tools=False)
 
     verdicts = spend(operator, model, add_hotel("HTL-BER"), rebook("FL-202"))
 
