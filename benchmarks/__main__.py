@@ -17,6 +17,7 @@ from benchmarks.rig import scratch_database
 POSTGRESQL, BOTH = ["postgresql"], ["sqlite", "postgresql"]
 PARTS = {
     "gated": POSTGRESQL,
+    "gateway": BOTH,
     "live": POSTGRESQL,
     "parked": POSTGRESQL,
     "pages": BOTH,
@@ -46,7 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["rush", *PARTS], help="Only this one.")
     parser.add_argument("--database", choices=BOTH, help="Only on this one.")
-    parser.add_argument("--quick", action="store_true", help="Shorter rush, gated and storm parts.")
+    parser.add_argument("--quick", action="store_true", help="Shorter forms of the long parts.")
     parser.add_argument("--ours", action="store_true", help="The gated part with no peers.")
     given, rush_arguments = parser.parse_known_args()
     if rush_arguments and given.part != "rush":
