@@ -9,8 +9,7 @@ from rebooking.travel.models import Booking, Change, Leg
 from tests.support.browser import check_accessible
 from tests.support.desk import Desk, page_of
 from tests.support.rules import check_rules
-from tests.support.scripts import call
-from tests.support.stories import park
+from tests.travel.world import order
 
 
 def test_a_stay_is_booked_and_cancelled_and_the_booking_refunded(demo, reviewer, serve, visit):
@@ -45,9 +44,9 @@ def test_a_stay_is_booked_and_cancelled_and_the_booking_refunded(demo, reviewer,
     check_rules()
 
 
-def test_a_waiting_refund_shows_every_flight_that_it_gives_up(demo, operator, model, reviewer):
+def test_a_waiting_refund_shows_every_flight_that_it_gives_up(demo, reviewer):
     Leg.objects.create(booking_id="BK-1002", position=1, flight_id="FL-202")
-    approval, desk = park(operator, model, call("refund_booking", {})), Desk(reviewer)
+    approval, desk = order("refund_booking", "BK-1002"), Desk(reviewer)
 
     page = desk.reads(page_of(approval))
     for words in ("FL-300", "FL-202", "ends the trip", "Approve and refund for $540"):

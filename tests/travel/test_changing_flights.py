@@ -5,9 +5,8 @@ import pytest
 from approvals.errors import Unavailable
 from rebooking.travel.models import Flight
 from tests.support.rules import check_rules
-from tests.support.scripts import call
-from tests.support.stories import ask, charges, flights
-from tests.travel.world import book, buy, cancelled, flight, request, seats_left
+from tests.support.stories import charges, flights
+from tests.travel.world import book, buy, cancelled, flight, order, request, seats_left
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +18,8 @@ def rebooked(today):
     buy("X")
 
 
-def test_a_change_frees_the_seat_and_counts_to_the_limit_in_full(operator, model):
-    ask(operator, model, call("rebook", {"flight_id": "Y", "instead_of": "X"}), booking="B")
+def test_a_change_frees_the_seat_and_counts_to_the_limit_in_full():
+    order("rebook", flight_id="Y", instead_of="X")
 
     assert (flights("B"), charges("B"), seats_left("X")) == (["Y"], [120, 120], 9)
     assert request("X", instead_of="Y").rule == "over_limit"

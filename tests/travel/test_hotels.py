@@ -6,8 +6,7 @@ from approvals.errors import Unavailable
 from rebooking.travel import stays, stock, trips
 from rebooking.travel.models import Change, Hotel, RoomClaim
 from tests.support.rules import check_rules
-from tests.support.scripts import call
-from tests.support.stories import ask, charges
+from tests.support.stories import charges
 from tests.travel.world import (
     ask_gate,
     at,
@@ -17,6 +16,7 @@ from tests.travel.world import (
     carry_out,
     flight,
     hotel,
+    order,
     request,
     succeeds,
 )
@@ -175,7 +175,7 @@ def test_someone_stuck_tonight_gets_tonight_and_no_night_after_leaving(tomorrow,
         wished()
 
 
-def test_a_stay_has_the_nights_and_rooms_that_were_asked_for(tomorrow, operator, model):
+def test_a_stay_has_the_nights_and_rooms_that_were_asked_for(tomorrow):
     with pytest.raises(Unavailable, match="No flight on from LHR is booked"):
         wished(until_flight=True)
     buy("LATER")
@@ -184,7 +184,7 @@ def test_a_stay_has_the_nights_and_rooms_that_were_asked_for(tomorrow, operator,
         wished(first_night=date(2030, 3, 13))
 
     stay = wished(first_night=date(2030, 3, 15), until_flight=True, rooms=1)
-    ask(operator, model, call("add_hotel", stay.arguments), booking="B")
+    order("add_hotel", **stay.arguments)
 
     booked = RoomClaim.objects.order_by("night").values_list("night__day", "rooms")
     assert list(booked) == [(15, 1), (16, 1)]
@@ -201,14 +201,14 @@ def test_a_longer_stay_is_listed_only_where_every_night_has_room(tomorrow):
         wished(nights=2)
 
 
-def test_nights_that_a_new_flight_makes_useless_can_be_cancelled_once(tomorrow, operator, model):
+def test_nights_that_a_new_flight_makes_useless_can_be_cancelled_once(tomorrow, operator):
     buy("HERE", nights=3)
     assert stays.useless(trips.load("B")) == []
     buy("SOON")
     [useless] = stays.useless(trips.load("B"))
     twin = ask_gate("cancel_hotel", **useless.arguments)
 
-    ask(operator, model, call("cancel_hotel", useless.arguments), booking="B")
+    order("cancel_hotel", **useless.arguments)
 
     assert not succeeds(carry_out, twin)
     assert [night.day for stay in trips.load("B").stays for night in stay.dates] == [14]

@@ -5,8 +5,7 @@ from approvals.models import Approval, Case
 from rebooking.travel import trips
 from rebooking.travel.models import Booking, Change
 from tests.support.rules import check_rules
-from tests.support.scripts import call
-from tests.support.stories import ask, at_once, charges, drain, flights, park
+from tests.support.stories import at_once, charges, drain, flights
 from tests.travel.world import (
     ask_gate,
     at,
@@ -17,12 +16,11 @@ from tests.travel.world import (
     command,
     flight,
     hotel,
+    order,
     request,
     seats_left,
     succeeds,
 )
-
-REFUND = call("refund_booking", {})
 
 
 @pytest.fixture(autouse=True)
@@ -34,10 +32,10 @@ def stranded(today):
     book("OUT", "BACK", passengers=2, fare=250, currency="USD")
 
 
-def test_a_refund_ends_the_trip_and_frees_what_it_had_or_held(operator, model):
+def test_a_refund_ends_the_trip_and_frees_what_it_had_or_held(operator):
     waiting = [request("NEXT"), request("HERE", nights=1)]
 
-    ask(operator, model, REFUND, booking="B")
+    order("refund_booking")
 
     booking = operator.get("/bookings/B").json()
     assert (booking["status"], booking["flightIds"], charges("B")) == ("refunded", [], [250])
@@ -64,9 +62,9 @@ def test_of_two_refunds_and_a_flight_at_once_one_is_made(use_policy):
     assert sum(won) == Change.objects.count() == 1
 
 
-def test_without_a_fare_a_person_decides_and_ticketing_works_out_the_sum(operator, model, reviewer):
+def test_without_a_fare_a_person_decides_and_ticketing_works_out_the_sum(operator, reviewer):
     Booking.objects.update(fare=None, currency="")
-    approval = park(operator, model, REFUND, "B")
+    approval = order("refund_booking")
     assert approval.rule == "unpriced"
 
     reviewer.approve(approval)

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from django.core.management import call_command
 
+from agent import runs
+from agent.models import Conversation
 from approvals import gate
 from approvals.errors import Refusal
+from approvals.models import Approval
 from rebooking.travel import AGENT, pricing, search, stock, trips
 from rebooking.travel.models import Booking, Flight, Hotel, Leg
 from rebooking.travel.purchases import Purchase
 from tests.support.scripts import call
-from tests.support.stories import ask
+from tests.support.stories import ask, drain
 
 NOW = datetime(2030, 3, 14, 6, tzinfo=UTC)
 SAMPLES = Path(__file__).parents[2] / "examples" / "data"
@@ -79,6 +82,14 @@ def request(offer, ref="B", nights=None, **more):
 def ask_gate(tool, booking_ref="B", **arguments):
     arguments["booking_ref"] = booking_ref
     return gate.request(gate.Call(AGENT, tool, arguments), pricing.quote(tool, arguments))
+
+
+def order(tool, ref="B", **arguments):
+    """A call that a person chose, as a run over MCP. Returns its approval."""
+    conversation = Conversation(agent=AGENT, subject=ref)
+    run = runs.send(conversation, "This one.", preset=call(tool, {"booking_ref": ref, **arguments}))
+    drain()
+    return Approval.objects.get(run_id=run.pk)
 
 
 def carry_out(approval):
