@@ -1,9 +1,9 @@
 """A conversation in a terminal. Its passes run here, so it needs no server."""
 
 import json
-import time
 from collections.abc import Callable
 from functools import partial
+from time import sleep
 from uuid import UUID
 
 from django.utils import timezone
@@ -61,7 +61,7 @@ class Terminal:
             if run.due_at and not run.lease:
                 runs.advance(run.pk)
             elif run.lease:  # A server on the same database was quicker.
-                time.sleep(POLL_SECONDS)
+                sleep(POLL_SECONDS)
                 runs.recover(run.pk)
             else:
                 self._attend(run)
@@ -78,7 +78,7 @@ class Terminal:
                 if not (self.reviewer and self._review(approval, self.reviewer)):
                     self.say(f"Waiting for the desk's {approval.queue} queue.")
                 return
-        time.sleep(POLL_SECONDS)
+        sleep(POLL_SECONDS)
 
     def _review(self, approval: Approval, reviewer: Actor) -> bool:
         """False if it is left for someone else."""

@@ -40,7 +40,7 @@ def test_a_named_reviewer_sees_the_real_call_and_is_audited(chat, model, reviewe
 def test_a_reviewers_rights_hold_and_silence_is_a_no(chat, model, clock, monkeypatch, rights):
     Api("junior", "reviewer", **rights)
     model.will(rebook("FL-301"))
-    monkeypatch.setattr(terminal.time, "sleep", lambda seconds: clock.shift(601))
+    monkeypatch.setattr(terminal, "sleep", lambda seconds: clock.shift(601))
 
     shown = chat("Help.", *["y", "", "desk"] * ("ceiling" in rights), reviewer="junior")
 
@@ -51,7 +51,7 @@ def test_a_reviewers_rights_hold_and_silence_is_a_no(chat, model, clock, monkeyp
 
 def test_without_a_reviewer_it_waits_for_the_desk(chat, model, reviewer, monkeypatch):
     model.will(rebook("FL-301"))
-    monkeypatch.setattr(terminal.time, "sleep", lambda _: reviewer.approve(Approval.objects.get()))
+    monkeypatch.setattr(terminal, "sleep", lambda _: reviewer.approve(Approval.objects.get()))
 
     chat("Help.")
 
