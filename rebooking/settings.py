@@ -216,6 +216,7 @@ if TRAVEL := env.TRAVEL:
     INSTALLED_APPS += ["rebooking.travel", "rebooking.chat", "rebooking.storm"]
     API_ROUTERS += ["rebooking.travel.api.bookings.router", "rebooking.travel.api.changes.router"]
     API_ROUTERS += ["rebooking.travel.api.feed.router", "rebooking.storm.api.router"]
+    API_ROUTERS += ["rebooking.storm.board.api.router"]
     AGENTS["rebooking"] = "rebooking.assistant.spec.SPEC"
     POLICY_FILE = POLICY_FILE or Path(__file__).with_name("policy.toml")
     ERASERS["rebooking"] = "rebooking.travel.erasure.TripEraser"

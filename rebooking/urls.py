@@ -16,6 +16,7 @@ if settings.TRAVEL:
     urlpatterns += [
         path("", include("rebooking.chat.urls")),
         path("desk/", include("rebooking.travel.desk.urls")),
+        path("", include("rebooking.storm.urls")),
     ]
 else:
     urlpatterns += [path("", RedirectView.as_view(pattern_name="desk:queue"))]

@@ -47,7 +47,12 @@ ROUTES: records.Routes = {
         ("FL-552", "19:55", 530),
     ],
 }
-HOTELS = [("HTL-MAN", "Ringway House", 135), ("HTL-DUB", "The Collinstown", 165)]
+HOTELS = [
+    ("HTL-MAN", "Ringway House", 135),
+    ("HTL-DUB", "The Collinstown", 165),
+    ("HTL-EDI", "Turnhouse Inn", 125),
+    ("HTL-GLA", "Abbotsinch Court", 115),
+]
 
 
 class Traveller(NamedTuple):

@@ -11,7 +11,7 @@ from approvals.actors import COMMAND
 from approvals.models import AuditEntry, Member, Role
 from approvals.people import accounts
 from rebooking import environment
-from rebooking.demo import crowd
+from rebooking.demo import crowd, storm
 from rebooking.demo import records as travel
 from rebooking.travel.models import Flight, Hotel
 
@@ -63,6 +63,7 @@ def _seed() -> None:
     audit.record(CREATED, COMMAND)
     travel.seed()
     crowd.seed()
+    storm.seed()
     for name, role in USERS.items():
         is_admin = name == "admin"
         user = User.objects.create(

@@ -25,6 +25,8 @@ def test_the_demo_opens_on_a_busy_desk_and_leaves_its_own_bookings_alone(serve):
     assert outcomes == {"pending", "auto", "approved", "rejected"}
     assert Case.objects.count() == 3
     assert "(11) Queue" in signed_in(User.objects.get(username="reviewer")).get("/desk/").text
+    board = signed_in(User.objects.get(username="supervisor")).get("/desk/board/")
+    assert board.context["total"].counts["untouched"] > 100
     for ref, expected in OFFERS.items():
         trip = trips.load(ref)
         found = {

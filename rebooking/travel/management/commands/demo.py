@@ -28,6 +28,7 @@ class Command(serve.Command):
             f"Travellers  {site}/\n"
             f"            {travellers}\n"
             f"Desk        {site}/desk/   as reviewer or supervisor\n"
+            f"A storm     {site}/desk/board/   as supervisor\n"
             f"Audit       {site}/admin/  as auditor or admin\n"
             f"Password    {self.password}\n"
             f"{super().welcome()}"

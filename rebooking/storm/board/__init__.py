@@ -1,0 +1,1 @@
+"""What staff see of a storm, and how its travellers are told."""
