@@ -31,7 +31,7 @@ BOOKINGS = {"FL-610": 19, "FL-620": 17, "FL-630": 16, "FL-640": 14, "FL-650": 13
 PARTIES = (1, 2, 1, 3, 1, 1, 2, 1, 4, 1)
 GIVEN_NAMES = ("Astrid", "Henrik", "Leila", "Mateo", "Noor", "Sigrid", "Tariq", "Wei", "Joana")
 SURNAMES = ("Berg", "Dahl", "Farouk", "Jansen", "Løken", "Novak", "Puig", "Rossi", "Singh", "Vik")
-NEEDS = {4: "Wheelchair to the gate", 25: "Child travelling alone", 69: "Guide dog"}
+NEEDS = {4: "Wheelchair to the gate", 25: "Child travelling alone", 77: "Guide dog"}
 
 
 def seed() -> None:

@@ -30,7 +30,7 @@ def upload(page, kind):
 def carry_out_a_plan(page, mode):
     page.get_by_label(mode).check()
     page.get_by_role("button", name="Work out the plan").click()
-    approve = page.get_by_role("button", name=re.compile(r"Approve and carry out the plan for \$"))
+    approve = page.get_by_role("button", name=re.compile(r"Approve and go ahead for \$"))
     expect(approve).to_be_visible()
     expect(page.get_by_role("heading", name="Against first come, first served")).to_be_visible()
     check_accessible(page)

@@ -52,7 +52,7 @@ def board(request: HttpRequest, actor: Actor) -> HttpResponse:
         "filters": filters,
         "views": VIEWS,
         "total": rows.Tally(standings),
-        "flight_count": len(every),
+        "flight_count": sum(bool(row.stranded) for row in every),
         "page": _page_of(found, filters.get("page")),
         "plans": plans.visible(actor).order_by("-made_at")[:3],
         "supervises": actor.has(Role.SUPERVISOR),

@@ -32,7 +32,7 @@ class StormPresenter(TravelPresenter):
     def action(self, tool: str) -> Action:
         if tool != TOOL:
             return super().action(tool)
-        return Action("Plan", "carry out the plan", "cloud", "Carried out")
+        return Action("Plan", "go ahead", "cloud", "Carried out")
 
     def label(self, approval: Approval) -> Label:
         if approval.tool != TOOL:
