@@ -58,11 +58,16 @@ def test_each_is_mailed_once_and_only_on_a_supervisors_order(mail, supervisor, r
     assert (row["told"], row["untouched"]) == (2, 1)
 
 
-def test_a_mail_that_was_refused_tells_nobody(mail, supervisor):
+def test_a_mail_that_was_refused_tells_nobody_and_can_be_sent_again(mail, supervisor):
     mail.answers["A@example.com"] = "550 No such user"
     telling.tell(None, actor=supervisor.actor)
     sent(mail)
     assert supervisor.get("/disruptions").json()[0]["told"] == 1
+
+    Booking.objects.filter(pk="A").update(email="corrected@example.com")
+    assert [telling.tell(None, actor=supervisor.actor) for _ in range(2)] == [1, 0]
+    sent(mail)
+    assert len(mail.to("corrected@example.com")) == 1
 
 
 def test_without_a_mail_server_the_page_says_so(supervisor):

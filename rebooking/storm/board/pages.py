@@ -48,7 +48,7 @@ def board(request: HttpRequest, actor: Actor) -> HttpResponse:
     found = [row for row in every if _matches(row.flight, filters.get("q", ""))]
     if (view := filters.get("view")) != "all":
         found = [row for row in found if bool(row.stranded) != (view == "cleared")]
-    context = {
+    context: dict[str, object] = {
         "filters": filters,
         "views": VIEWS,
         "total": rows.Tally(standings),
@@ -74,12 +74,13 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
     page = _page_of(_in_order(found), filters.get("page"))
     named = Booking.objects.in_bulk([one.ref for one in page.rows])
     total = rows.Tally(theirs)
-    context = {
+    empty = {stage for stage, count in total.counts.items() if not count and stage != view}
+    context: dict[str, object] = {
         "section": "storm:board",
         "filters": filters,
         "flight": flight,
         "total": total,
-        "views": {k: v for k, v in PEOPLE_VIEWS.items() if total.counts.get(k, 1) or k == view},
+        "views": {k: v for k, v in PEOPLE_VIEWS.items() if k not in empty},
         "page": page,
         "rows": [(one, named[one.ref], rows.Tally([one]).cost) for one in page.rows],
         "supervises": actor.has(Role.SUPERVISOR),
@@ -102,7 +103,7 @@ def tell(request: HttpRequest, actor: Actor) -> HttpResponse:
             sent = f"Mail is on its way for {wording.count(count, 'booking')}."
             messages.success(request, sent if count else "There was nobody left to mail.")
             return redirect("storm:board")
-    context = {
+    context: dict[str, object] = {
         "section": "storm:board",
         "flights": flights,
         "audience": telling.audience(ids),

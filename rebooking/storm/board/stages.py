@@ -15,12 +15,11 @@ from django.utils import timezone
 
 from agent.models import Conversation
 from approvals.actors import Actor
-from approvals.models import Case, Delivery, Kind, Outcome
-from approvals.models.deliveries import Status, Topic
+from approvals.models import Case, Kind, Outcome
 from rebooking.storm import plans, stranded
-from rebooking.storm.board import troubles
+from rebooking.storm.board import notices, troubles
 from rebooking.storm.board.troubles import Trouble
-from rebooking.storm.models import Line, Notice, Waiting
+from rebooking.storm.models import Line, Waiting
 from rebooking.travel import AGENT, changes, trips
 from rebooking.travel.models import Change, Flight, SeatClaim
 
@@ -136,15 +135,10 @@ class Progress:
 
     def __init__(self, actor: Actor, since: datetime) -> None:
         self.stages = dict(self._in_rising_order(actor, since))
-        notices = Notice.objects.filter(flight__arrives__gte=since)
-        undelivered = Delivery.objects.filter(
-            topic=Topic.NOTICE, status=Status.FAILED, agent=AGENT, created_at__gte=since
-        )
-        arrived = notices.exclude(booking__in=undelivered.values("subject"))
-        self.mailed = set(arrived.values_list("booking", "flight", "trouble"))
+        self.mailed = notices.Mailed(since)
 
     def of(self, trouble: Trouble) -> Stage:
-        was_mailed = (trouble.ref, trouble.flight.pk, trouble.kind) in self.mailed
+        was_mailed = trouble in self.mailed
         return self.stages.get(trouble.ref, Stage.TOLD if was_mailed else Stage.UNTOUCHED)
 
     @staticmethod

@@ -14,11 +14,11 @@ from approvals.desk.live import hints
 from approvals.errors import Conflict
 from approvals.models import Cause, Role
 from approvals.notifications import outbox
-from rebooking.storm.board import troubles
+from rebooking.storm.board import notices, troubles
 from rebooking.storm.board.reasons import StormWhy
 from rebooking.storm.board.stages import SEATLESS
 from rebooking.storm.board.troubles import Trouble
-from rebooking.storm.models import Line, Notice
+from rebooking.storm.models import Line
 from rebooking.travel import AGENT
 from rebooking.travel.models import Booking
 
@@ -42,9 +42,8 @@ class Audience(NamedTuple):
 def audience(flight_ids: Collection[str] | None) -> Audience:
     """With no `flight_ids`, of everyone who is stranded."""
     stuck = [one for one in troubles.everyone() if not flight_ids or one.flight.pk in flight_ids]
-    notices = Notice.objects.filter(flight__arrives__gte=troubles.lately())
-    mailed = set(notices.values_list("booking", "flight", "trouble"))
-    untold = [one for one in stuck if (one.ref, one.flight.pk, one.kind) not in mailed]
+    mailed = notices.Mailed(troubles.lately())
+    untold = [one for one in stuck if one not in mailed]
     addresses = _addresses([one.ref for one in untold])
     to_mail = [one for one in untold if one.ref in addresses]
     to_mail.sort(key=lambda one: one.flight.departs)
@@ -59,7 +58,7 @@ def tell(flight_ids: Collection[str] | None, *, actor: Actor) -> int:
     count = 0
     for batch in batched(audience(flight_ids).to_mail, BATCH):
         with transaction.atomic():
-            if refs := _note_untold(batch):
+            if refs := notices.add(batch):
                 outbox.tell_many(AGENT, _addresses(refs))
                 flights = sorted({one.flight.pk for one in batch})
                 data = {"bookings": len(refs), "flight_ids": flights}
@@ -76,7 +75,7 @@ def on_lines_settled(lines: Sequence[Line], **_: object) -> None:
         return
     addresses = _addresses([line.booking_id for line in lines if line.why not in NO_NEWS])
     unbooked = {line.booking_id for line in lines if line.state != Line.State.BOOKED}
-    news = _note_untold(troubles.of(unbooked & addresses.keys()))
+    news = notices.add(troubles.of(unbooked & addresses.keys()))
     news += [
         one.booking_id for one in lines if one.state in (Line.State.OFFERED, Line.State.BOOKED)
     ]
@@ -88,14 +87,6 @@ def _call_those_with_needs(seatless: list[str]) -> None:
     for ref in with_needs.values_list("pk", flat=True):
         cause = Cause(why=StormWhy.NO_SEAT, queue=policy.of(AGENT).queue)
         cases.add_cause(AGENT, ref, ref, cause, Actor.agent(AGENT))
-
-
-def _note_untold(stuck: Sequence[Trouble]) -> list[str]:
-    """Gives those who had not been told. Of two clicks at once, one gets each booking."""
-    notices = [Notice(booking_id=one.ref, flight=one.flight, trouble=one.kind) for one in stuck]
-    Notice.objects.bulk_create(notices, ignore_conflicts=True)
-    stored = Notice.objects.filter(pk__in=[notice.pk for notice in notices])
-    return list(stored.values_list("booking", flat=True))
 
 
 def _addresses(refs: Collection[str]) -> dict[str, str]:

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.storm import stranded
@@ -27,7 +26,7 @@ class Trouble(NamedTuple):
 
 def lately() -> datetime:
     """A flight that was to leave before this strands nobody any longer."""
-    return timezone.now() - settings.SEARCH_AFTER  # type: ignore[no-any-return]
+    return timezone.now() - settings.SEARCH_AFTER
 
 
 def at_fault(flights: Sequence[Flight]) -> Flight:
@@ -44,8 +43,8 @@ def everyone(since: datetime | None = None) -> list[Trouble]:
     return of(stranded.troubled_legs(since).values("booking"), since)
 
 
-def of(refs: Iterable[object] | QuerySet[Leg], since: datetime | None = None) -> list[Trouble]:
-    """Those of these bookings that are stranded."""
+def of(refs: Iterable[Any], since: datetime | None = None) -> list[Trouble]:
+    """Those of these bookings that are stranded. `refs` may be a subquery."""
     since, now = since or lately(), timezone.now()
     legs = Leg.objects.filter(booking__in=refs, booking__retired_at=None, booking__refunded_at=None)
     columns = ("booking", "booking__passengers", "flight", "stranded_at", "promised_departs")
