@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 
 from agent import registry, runs
+from agent.gateway.models import Call
 from agent.mcp import declarations
 from agent.models import Conversation, Run
 from approvals.actors import STAFF, Actor
@@ -29,6 +30,9 @@ def own(client: Actor) -> QuerySet[Conversation]:
 
 def send(conversation: Conversation, text: str, client: Actor, *, subject: str, key: str) -> Run:
     """A user's tokens share their idempotency keys, but not their runs."""
+    is_gateway = conversation.agent in declarations.current().gateways
+    if is_gateway and Call.objects.filter(run__conversation=conversation.pk).exists():
+        raise Conflict("This conversation is a gateway's call, and takes no messages.")
     run = runs.send(conversation, text, subject=subject, key=key)
     if run.conversation_id != conversation.pk and not client.reaches(run.conversation.agent):
         raise Conflict("This idempotency key was used for another agent.")

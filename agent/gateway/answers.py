@@ -4,7 +4,7 @@ import json
 
 from mcp_types import SERVER_INFO_META_KEY, CallToolResult, TextContent, Tool, ToolAnnotations
 
-from agent.gateway.calls import Standing
+from agent.gateway.models import Standing
 from agent.mcp.declarations import CHECK_REQUEST
 from approvals import outcomes
 from approvals.models import Closed, Use

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from agent import admission, arguments, leases, runs, telemetry
 from agent.gateway import passes, tools
-from agent.gateway.models import Call
+from agent.gateway.models import Call, Standing
 from agent.leases import LeaseLost
 from agent.models import Conversation, Run, State, approvals_of
 from agent.signals import run_changed
@@ -21,7 +21,7 @@ from agent.spec import AgentSpec
 from approvals import allowances, decisions, gate, statements
 from approvals.actors import Actor
 from approvals.api.long_poll import Watch
-from approvals.errors import AlreadyDecided, DeadlinePassed, Forbidden, Invalid
+from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Forbidden, Invalid
 from approvals.models import Approval, Member, Use
 from approvals.quotes import Json, Quote
 from approvals.statements import Update
@@ -30,6 +30,7 @@ from approvals.validation import DEPTH, json_object
 
 ARGUMENTS_LENGTH = 1_000_000
 SUBJECT_LENGTH = 200
+TRIES = 5
 
 FINISHED = Watch(Run.objects.exclude(finished_at=None))
 
@@ -44,26 +45,6 @@ class Asker:
     on_behalf_of: str = ""
 
 
-@dataclass(frozen=True)
-class Standing:
-    """A call as it stands."""
-
-    call: Call
-    revisions: list[Approval]
-
-    @property
-    def id(self) -> UUID:
-        return self.call.run_id
-
-    @property
-    def approval(self) -> Approval:
-        return self.revisions[-1]
-
-    @property
-    def is_over(self) -> bool:
-        return self.call.run.finished_at is not None
-
-
 def ask(asker: Asker, tool: str, given: Json) -> Standing:
     """Join the same call, or put it to the gate. One that is allowed is carried out here."""
     written = json.dumps(given, sort_keys=True, ensure_ascii=False)
@@ -73,13 +54,12 @@ def ask(asker: Asker, tool: str, given: Json) -> Standing:
         raise Invalid(f"The arguments must be plain JSON: no NUL, and {DEPTH} levels deep at most.")
     same = [asker.spec.name, asker.actor.user_id, asker.on_behalf_of, tool, written]
     key = hashlib.sha256(json.dumps(same).encode()).hexdigest()
-    if not (call_id := _join(key, asker)):
-        try:
-            call_id = _start(asker, key, tool, given)
-        except Exception:  # Its twin may have arrived at the same moment.
-            if not (call_id := _join(key, asker)):
-                raise
-    return standing(call_id)
+    for _ in range(TRIES):
+        if call_id := _join(key, asker):
+            return standing(call_id)
+        with suppress(IntegrityError):  # Its twin arrived at the same moment.
+            return _start(asker, key, tool, given)
+    raise Conflict("Too many equal calls came at the same moment.")
 
 
 def _join(key: str, asker: Asker) -> UUID | None:
@@ -101,7 +81,7 @@ def _wait_as(call_id: UUID, rpc_id: str) -> Update:
     return Update(Call.objects.filter(pk=call_id).exclude(key=""), {"asked_as": rpc_id})
 
 
-def _start(asker: Asker, key: str, tool: str, given: Json) -> UUID:
+def _start(asker: Asker, key: str, tool: str, given: Json) -> Standing:
     spec = asker.spec
     admission.admit(asker.actor.user_id)
     current = tools.current(spec, tool)
@@ -117,10 +97,10 @@ def _start(asker: Asker, key: str, tool: str, given: Json) -> UUID:
         call = Call(run=run, key=key, asked_as=asker.rpc_id)
         approval = _put_to_gate(asker, call, tool, exact, quote)
         if isinstance(approval, Approval) and approval.use == Use.STARTED:
-            _carry_out(run, spec, approval, current)
+            return _carry_out(run, spec, approval, current)
     if isinstance(approval, gate.Refused):
         raise Forbidden(approval.reason)
-    return run.pk
+    return Standing(call, [approval])
 
 
 @transaction.atomic
@@ -153,13 +133,15 @@ def _put_to_gate(
     return approval
 
 
-def _carry_out(run: Run, spec: AgentSpec, approval: Approval, current: tools.Current) -> None:
+def _carry_out(run: Run, spec: AgentSpec, approval: Approval, current: tools.Current) -> Standing:
     with suppress(LeaseLost), leases.claim(run.pk) as lease:
-        if lease is None:
-            return
-        if not passes.send(lease, spec, approval, lambda: current.connected, is_first=True):
-            runs.submit(run.pk, "resume")
-        run.state, run.finished_at = lease.run.state, lease.run.finished_at
+        if lease:
+            sent = passes.send(lease, spec, approval, current.connected)
+            run.state, run.finished_at = lease.run.state, lease.run.finished_at
+            if not sent.is_over:
+                runs.submit(run.pk, "resume")
+            return sent
+    return standing(run.pk)  # Another pass has it.
 
 
 def _subject(asker: Asker, exact: Json) -> str:

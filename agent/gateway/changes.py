@@ -46,11 +46,11 @@ class Change:
     def parts(self) -> dict[str, list[str]]:
         """For each part that differs, its lines. Each begins with `-`, `+` or a space."""
         old, new = json.loads(self.known.accepted), json.loads(self.known.offered)
-        return {
-            label: [*difflib.unified_diff(_lines(old[part]), _lines(new[part]), lineterm="")][3:]
+        diffs = {
+            label: [*difflib.unified_diff(_lines(old[part]), _lines(new[part]), lineterm="")]
             for part, label in PARTS.items()
-            if old[part] != new[part]
         }
+        return {label: lines[3:] for label, lines in diffs.items() if lines}  # Without its heading.
 
     @property
     def words(self) -> str:

@@ -1,7 +1,11 @@
+from dataclasses import dataclass
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 
 from agent.models import Run
+from approvals.models import Approval
 
 
 class Call(models.Model):
@@ -28,6 +32,26 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"call {self.pk}"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A call as it stands."""
+
+    call: Call
+    revisions: list[Approval]
+
+    @property
+    def id(self) -> UUID:
+        return self.call.run_id
+
+    @property
+    def approval(self) -> Approval:
+        return self.revisions[-1]
+
+    @property
+    def is_over(self) -> bool:
+        return self.call.run.finished_at is not None
 
 
 class KnownTool(models.Model):

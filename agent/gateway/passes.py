@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Callable
 
 from django.conf import settings
 from django.db import transaction
@@ -15,7 +14,7 @@ from agent import failures, outside_tools, registry
 from agent.errors import Unreachable
 from agent.gateway import tools
 from agent.gateway.changes import Change
-from agent.gateway.models import Call
+from agent.gateway.models import Call, Standing
 from agent.leases import Lease, LeaseLost
 from agent.mcp.toolbox import Connected
 from agent.models import Run, State, approvals_of
@@ -67,11 +66,8 @@ def _follow_verdict(lease: Lease) -> bool:
     revisions = sorted(approvals_of(lease.run.pk), key=lambda one: one.revision)
     approval = revisions[-1]
 
-    def find() -> Connected:
-        return tools.current(spec, approval.tool).connected
-
     if approval.use == Use.STARTED:
-        return send(lease, spec, approval, find, is_first=False)
+        return send(lease, spec, approval, None).is_over
     if not approval.is_usable:
         with transaction.atomic():
             return _rest(lease, approval)
@@ -89,7 +85,7 @@ def _follow_verdict(lease: Lease) -> bool:
         why = f"It was not sent: {fault}." if isinstance(fault, Unreachable) else str(fault)
         with transaction.atomic():
             return _rest(lease, allowances.fail(approval.pk, why, Closed.UNAVAILABLE))
-    return send(lease, spec, approval, lambda: current.connected, is_first=True)
+    return send(lease, spec, approval, current.connected).is_over
 
 
 def _was_seen_before_an_edit(change: Change | None, revisions: list[Approval]) -> bool:
@@ -98,21 +94,20 @@ def _was_seen_before_an_edit(change: Change | None, revisions: list[Approval]) -
     return any(earlier) and not latest
 
 
-def send(
-    lease: Lease,
-    spec: AgentSpec,
-    approval: Approval,
-    tool: Callable[[], Connected],
-    *,
-    is_first: bool,
-) -> bool:
-    """The result, the allowance's end and the run's are one commit. Returns as `_rest` does."""
+def send(lease: Lease, spec: AgentSpec, approval: Approval, first: Connected | None) -> Standing:
+    """`first` is the tool, or None after a pass that died. One commit stores all of the end."""
+
+    def tool() -> Connected:
+        return first or tools.current(spec, approval.tool).connected
+
     with lease.idle():  # The server's own timeout bounds it.
-        sent = outside_tools.send(spec, tool, approval, is_first=is_first)
+        sent = outside_tools.send(spec, tool, approval, is_first=bool(first))
+    call = Call(run=lease.run, answer=_whole(sent))
     with transaction.atomic():
-        has_ended = _rest(lease, outside_tools.report(approval, sent))
-        statements.save(Call(pk=lease.run.pk, answer=_whole(sent)), "answer")
-    return has_ended
+        ended = outside_tools.report(approval, sent)
+        _rest(lease, ended)
+        statements.save(call, "answer")
+    return Standing(call, [ended])
 
 
 def _whole(sent: Sent) -> str:

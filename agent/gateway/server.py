@@ -1,6 +1,7 @@
 """One agent's gateway as an MCP server. It keeps nothing between requests."""
 
 import asyncio
+import logging
 import time
 from functools import cache, partial
 from typing import Any
@@ -19,9 +20,9 @@ from mcp_types import (
 
 from agent.errors import Unreachable
 from agent.gateway import answers, calls, exchange, tasks, threads, tools
-from agent.gateway.calls import Asker, Standing
+from agent.gateway.calls import Asker
 from agent.gateway.exchange import Context
-from agent.gateway.models import Call
+from agent.gateway.models import Call, Standing
 from agent.mcp import connections, declarations
 from agent.mcp.declarations import CHECK_REQUEST
 from agent.spec import AgentSpec
@@ -29,7 +30,9 @@ from approvals.errors import Forbidden, Refusal
 from approvals.outcomes import NEVER_AGAIN
 from approvals.quotes import Json
 
-PROGRESS_SECONDS = 2
+logger = logging.getLogger(__name__)
+
+PROGRESS_SECONDS = 5
 
 type Answer = CallToolResult | dict[str, Any]
 
@@ -99,7 +102,14 @@ async def _call_tool(ctx: Context, params: CallToolRequestParams) -> Answer:
 
 async def _read(ctx: Context, spec: AgentSpec, name: str, given: Json) -> CallToolResult | None:
     """None if the call is for the gate."""
-    on_progress = ctx.session.report_progress if "progress_token" in (ctx.meta or {}) else None
+    loop = asyncio.get_running_loop()
+
+    async def pass_on(progress: float, total: float | None, message: str | None) -> None:
+        """Except under `serve`, tool servers are reached from another event loop."""
+        report = ctx.session.report_progress(progress, total, message)
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(report, loop))
+
+    on_progress = pass_on if "progress_token" in (ctx.meta or {}) else None
     for _ in range(2):  # The first may only find that the connection has died.
         if not (client := await tools.client_for_read(spec, name)):
             return None
@@ -107,7 +117,10 @@ async def _read(ctx: Context, spec: AgentSpec, name: str, given: Json) -> CallTo
             return answers.passed_on(await tools.read(spec, client, name, given, on_progress))
         except ConnectionClosedError:
             continue
-        except TimeoutError:
+        except MCPError:
+            raise  # The server's own answer.
+        except Exception as error:
+            logger.warning("No answer from %s: %s", name, type(error).__qualname__)
             break
     return answers.error(f"{name} gave no answer.")
 

@@ -12,9 +12,9 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ConfigDict
 
 from agent.gateway import answers, calls, exchange, threads
-from agent.gateway.calls import Asker, Standing
+from agent.gateway.calls import Asker
 from agent.gateway.exchange import Context
-from agent.gateway.models import Call
+from agent.gateway.models import Call, Standing
 from approvals.models import Closed
 
 EXTENSION = "io.modelcontextprotocol/tasks"

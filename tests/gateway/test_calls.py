@@ -268,3 +268,24 @@ def test_a_client_that_declares_tasks_gets_one_for_a_held_call(site, shop, opera
     assert Approval.objects.get(run_id=task["taskId"]).outcome == "withdrawn"
     assert wire.call("erase")["taskId"] != task["taskId"]
     assert shop.ran == ["note", "erase"]
+
+
+def test_a_gateway_takes_no_messages(site, wire, operator):
+    wire.call("erase")
+    conversation = str(Run.objects.get().conversation_id)
+
+    new = site.call(operator, "POST", "/runs", {"agent": "shop", "message": "Hello"})
+    joined = site.call(operator, "POST", "/runs", {"conversationId": conversation, "message": "Hi"})
+
+    assert "/mcp/shop" in new.json()["detail"]
+    assert joined.status_code == 409
+
+
+def test_a_tool_server_that_has_died_is_started_again(site, wire):
+    wire.call("look")
+
+    for tool in ("look", "note"):
+        servers = psutil.Process(site.process.pid).children()
+        for server in servers:
+            server.kill()
+        assert not wire.call(tool)["isError"]
