@@ -18,8 +18,9 @@ from agent.leases import LeaseLost
 from agent.models import Conversation, Run, State, approvals_of
 from agent.signals import run_changed
 from agent.spec import AgentSpec
-from approvals import allowances, decisions, gate, statements
+from approvals import decisions, gate, statements
 from approvals.actors import Actor
+from approvals.allowances import intents
 from approvals.api.long_poll import Watch
 from approvals.errors import AlreadyDecided, Conflict, DeadlinePassed, Forbidden, Invalid
 from approvals.models import Approval, Member, Use
@@ -121,7 +122,7 @@ def _put_to_gate(
     if isinstance(approval := gate.request(request, quote), gate.Refused):
         return approval
     if approval.is_usable:
-        approval = allowances.begin(approval.pk, quote)
+        approval = intents.begin_locked(approval, quote)
     if approval.use == Use.STARTED:
         run.state = State.RUNNING
         leases.take_at_start(run, None)

@@ -26,7 +26,11 @@ def begin(approval_id: UUID, fresh: Quote) -> Approval:
     Raises `Conflict` if it was started before, and `Unavailable` if a new request cannot hold
     its offer.
     """
-    approval = lifecycle.lock(approval_id)
+    return begin_locked(lifecycle.lock(approval_id), fresh)
+
+
+def begin_locked(approval: Approval, fresh: Quote) -> Approval:
+    """`begin`, in the transaction that asked the gate, and so still has the subject's lock."""
     if approval.outcome == Outcome.WITHDRAWN:
         return approval
     if not approval.is_usable:

@@ -1,7 +1,7 @@
 """Two servers on one database, and `kill -9`: no call runs twice, and no result is lost."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import count
 
@@ -121,6 +121,38 @@ def test_a_crash_on_either_side_of_any_commit(declare, shop, operator, reviewer,
     # Between the intent and the result, nobody can know. A person is then asked to find out.
     assert set(endings) == {("done", 1), ("unknown", 0), ("unknown", 1)}
     assert endings.count(("unknown", 0)) == endings.count(("unknown", 1)) == 1
+
+
+def test_a_result_is_collected_only_once_it_is_delivered(declare, shop, operator):  # noqa: F811
+    declare(AGENTS)
+    asker = Asker(registry.get("shop"), operator.actor, "1")
+    first = calls.ask(asker, "note", {}).id
+
+    def dies():
+        raise Crash
+
+    with suppress(Crash):
+        calls.collect(first, "1", dies)
+    calls.collect(first, "1", lambda: False)
+    assert calls.ask(asker, "note", {}).id == first
+
+    def ask_again():
+        try:
+            return calls.ask(asker, "note", {}).id
+        finally:
+            connection.close()
+
+    # The client has its result and asks again, while the commit is still to come.
+    with ThreadPoolExecutor() as pool:
+        again = []
+
+        def delivers():
+            again.append(pool.submit(ask_again))
+            return not wait(again, 0.3).done
+
+        calls.collect(first, "1", delivers)
+        assert again[0].result() != first
+    assert shop.ran == ["note", "note"]
 
 
 def test_a_call_joins_its_clients_trace(shop, start, operator, reviewer):
