@@ -6,7 +6,8 @@ from typing import Any
 
 from agent.llm.prompts import Tool
 from rebooking.assistant import topics, wishes
-from rebooking.assistant.reading import FLIGHT, HOTEL, Reading
+from rebooking.assistant.orders import FLIGHT, HOTEL
+from rebooking.assistant.reading import Reading
 from rebooking.travel import search, stays
 
 WISHES = ("order", "day", "not_before", "not_after", "arrive_by", "avoid", "direct_only")
@@ -43,7 +44,7 @@ def combined(ours: Reading, given: dict[str, Any]) -> Reading:
         return ours
     wished, is_whole = _wishes(given)
     wants = {tool for tool, topic in ((FLIGHT, "flight"), (HOTEL, "hotel")) if topic in theirs}
-    is_barred = ours.is_question or ours.holds_back or ours.is_farewell or not is_whole
+    is_barred = ours.is_question or ours.holds_back or ours.is_only("farewell") or not is_whole
     is_order = given.get("book") is True and not is_barred
     stay, nights = ours.stay, given.get("nights")
     if stay == stays.USUAL and type(nights) is int and nights > 0:

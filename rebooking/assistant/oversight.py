@@ -5,8 +5,10 @@ from dataclasses import replace
 from agent.llm.prompts import Completion, Prompt, Proposal
 from approvals.validation import json_object
 from rebooking.assistant import claims, form, picks, planner, text, topics
-from rebooking.assistant.reading import CANCEL, FLIGHT, HOTEL, REFUND, TOPIC_OF
-from rebooking.assistant.situation import Found, Situation
+from rebooking.assistant.orders import CANCEL, FLIGHT, HOTEL, REFUND
+from rebooking.assistant.particulars import Found
+from rebooking.assistant.reading import TOPIC_OF
+from rebooking.assistant.situation import Situation
 from rebooking.travel import search, stays
 
 
@@ -60,7 +62,13 @@ def _orders_nothing(now: Situation) -> bool:
         bool(said.clear_topics) and not said.wants and said.topics[0] not in ("flight", "hotel")
     )
     is_for_another = said.has_story and said.is_doubtful and bool(said.unread)
-    return said.is_question or said.holds_back or said.is_farewell or is_elsewhere or is_for_another
+    return (
+        said.is_question
+        or said.holds_back
+        or said.is_only("farewell")
+        or is_elsewhere
+        or is_for_another
+    )
 
 
 def _is_flight_asked_for(now: Situation, flight_id: object) -> bool:
@@ -120,11 +128,7 @@ def _is_all(now: Situation, tools: set[str]) -> bool:
     if now.agrees or not (said.unread or said.has_story):
         return True
     is_only_flight = wanted == {FLIGHT} and set(said.topics) <= {"flight", "status"}
-    return (
-        is_only_flight
-        and claims.is_english(now.words)
-        and not text.has(text.tidy(now.words), "shelter")
-    )
+    return is_only_flight and claims.is_english(now.words) and not text.has(said.words, "shelter")
 
 
 def _arguments(call: Proposal) -> Found:

@@ -4,43 +4,42 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import Any
 
 from dateutil import parser
 
-from rebooking.travel import stays
+from rebooking.assistant import text
+
+Found = dict[str, Any]
 
 DAY = timedelta(days=1)
 LONG_AGO = datetime.combine(date(2000, 1, 1), time.min)
-NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-ORDINALS = ["first", "second", "third", "fourth", "fifth"]
 HOURS = {"morning": (0, 12), "lunchtime": (11, 15), "afternoon": (12, 18), "evening": (17, 24)}
-HOURS |= {"night": (17, 24), "tonight": (17, 24)}
+HOURS["night"] = HOURS["evening"]
+COUNTS: dict[str, int] = text.WORDS["counts"] | text.WORDS["ordinals"]
+MINUTES: dict[str, int] = text.WORDS["minutes"]
 
-NUMBER = rf"(\d{{1,3}}|{'|'.join(NUMBERS)})"
-WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|thurs?|fri"
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|\w*ber)?"
+COUNT = rf"(\d{{1,3}}|{'|'.join(text.WORDS['counts'])})"
 NTH = r"\d\d?(?:st|nd|rd|th)"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|\w*ber)?"
+WEEKDAY = r"(?<!next )(?<!last )(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|thurs?|fri)"
+DATE = rf"{WEEKDAY}|\d{{4}}-\d\d-\d\d|(?:{NTH}|\d\d?) (?:of )?{MONTH}|{MONTH} (?:{NTH}|\d\d?)"
 CLOCK = r"\d\d?[:.]\d\d(?:[ap]m)?|\d{1,4}[ap]m|[012]?\d[0-5]\d"
-CODE = r"(?=\S*\d)(?=\S*[a-z])[a-z\d][\w+-]+"
-SPACED_CODE = re.compile(
-    r"\b(?!a[mnst]|[tdgns]o|o[nfrk]|i[nstf]|[bm][ey]|up)([a-z]{2}) (\d{2,4})(?!\S)"
-)
-COMPANION = r"my (?:wife|husband|partner|son|daughter|mum|mom|friend|girlfriend|boyfriend)"
-PLACE = r"(?!(?:the|a|my|this|it|to|any|email|dm|phone|twitter|text|app)\b)([a-z]{3,})"
-ARRIVING = re.compile(r"\b(?:arriv|land|(?:get|gets|getting|be)(?: me)? (?:there|in|to|home|back))")
-LEAVING = re.compile(r"\b(?:leav|depart|out\b)")
+NO_UNIT = r"(?! (?:hours?|hrs?|min\w*|people|pounds|dollars|euros?|quid|miles)\b)"
+CODE = r"(?!\d+[a-z]{1,5}\b)(?=\S*\d)(?=\S*[a-z])[a-z\d][\w+-]+"
+SPACED_CODE = re.compile(r"\b(?!a[mnst]|[tdgns]o|o[nfrk]|i[nstf]|[bm][ey])([a-z]{2}) (\d{2,4}) ")
+SPOKEN = re.compile(rf"\b({'|'.join(MINUTES)}) {COUNT}\b|\b{COUNT} ({'|'.join(MINUTES)})\b")
+CITY = r"(?!(?:the|my|this|any|email|phone|twitter|text|app) )([a-z]{3,})"
 
 
 @dataclass(frozen=True)
 class Known:
-    """What a booking's records add to the meaning of a message."""
+    """What a booking's records add to a message. Times are by the traveller's clock."""
 
     now: datetime = LONG_AGO
-    """By the clock where the traveller waits."""
-    leaves: date | None = None
-    arrives: date | None = None
-    """The days on which the journey was to begin and end."""
+    leaves: date = date.min
+    arrives: date = date.min
     names: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each tidy name, its mark and what it names."""
 
@@ -49,169 +48,111 @@ class Particulars:
     """`found` holds them by name, and `rest` is the clause with marks in their places."""
 
     def __init__(self, clause: str, known: Known) -> None:
-        self.rest, self.known = SPACED_CODE.sub(r"\1\2", clause), known
-        self.found: dict[str, Any] = {}
-        self.is_at_odds = False
-        for name in sorted((name for name in known.names if name in clause), key=len, reverse=True):
+        self.rest = SPOKEN.sub(_written, SPACED_CODE.sub(r"\1\2 ", f"{clause} "))
+        self.found: Found = {}
+        self.is_arrival = text.has(clause, "arriving")
+        self.is_late = bool(re.search("afternoon|evening|night", clause))
+        self._take(rf"not (?:the |on )*(?:{CODE}|{CLOCK}) ", "HOW", lambda _: {"excludes": True})
+        for name in sorted(filter(clause.__contains__, known.names), key=len, reverse=True):
             mark, meaning = known.names[name]
-            self._take(re.escape(name), mark, lambda _: {mark.lower(): meaning})  # noqa: B023
-        self._numbers()
-        self._days()
-        self._hours(is_arrival=bool(ARRIVING.search(clause)))
-        self._choices()
+            self._fixed(re.escape(f"{name} "), mark, {mark.lower(): meaning})
+        self._take(rf"{COUNT} (?:more |extra )?nights? ", "NIGHTS", _counted("nights"))
+        self._take(rf"{COUNT} (?:hotel )?rooms ", "HOTEL", _counted("rooms"))
+        self._take(_phrases("party"), "PARTY", _counted("party"))
+        self._days(known.now.date(), max(known.leaves, known.now.date()))
+        self._fixed(_phrases("one_night"), "NIGHTS", {})
+        self._hours()
+        for name, meaning in text.WORDS["meanings"].items():
+            self._fixed(_phrases(name), meaning["mark"], meaning.get("means", {}))
+        self._take(_phrases("position"), "NTH", _counted("position"))
+        self._take(rf"{_phrases('avoiding')}{CITY} ", "HOW", lambda m: {"avoid": (m[1],)})
+        self._take(rf"via {CITY} ", "HOW", lambda m: {"via": m[1]})
+        self._take(rf"({CODE}) ", "CODE", lambda m: {"code": m[1].upper()})
+        self.rest = text.phrases("hotel").sub("HOTEL ", self.rest).strip()
 
-    def _take(
-        self, pattern: str, mark: str, read: Callable[[re.Match[str]], dict[str, Any]]
-    ) -> None:
-        def replace(match: re.Match[str]) -> str:
+    def _take(self, pattern: str, mark: str, read: Callable[[re.Match[str]], Found]) -> None:
+        def marked(match: re.Match[str]) -> str:
             try:
-                found = read(match)
+                add(self.found, read(match))
             except (ValueError, OverflowError):  # No such date or time, so it stays unread.
                 return match[0]
-            self.is_at_odds |= not add(self.found, found)
-            return mark
+            return f"{mark} "
 
-        self.rest = re.sub(rf"(?<!\S)(?:{pattern})(?!\S)", replace, self.rest)
+        self.rest = re.sub(rf"(?<!\S)(?:{pattern})", marked, self.rest)
 
-    def _numbers(self) -> None:
-        self._take(
-            rf"{NUMBER} (?:more |extra )?nights?", "NIGHTS", lambda m: {"nights": _count(m[1])}
-        )
-        self._take(r"a couple(?: of)? nights", "NIGHTS", lambda _: {"nights": 2})
-        self._take(rf"{NUMBER} (?:hotel )?rooms", "HOTEL", lambda m: {"rooms": _count(m[1])})
-        until = r"(?:until|till|til) (?:my |the )?(?:new |next )?(?:flight|i fly|i leave)"
-        self._take(until, "NIGHTS", lambda _: {"until_flight": True})
-        self._take(
-            rf"{NUMBER} of me|(?:family|party|group) of {NUMBER}"
-            rf"|{NUMBER} (?:passengers|seats|tickets)"
-            rf"|for {NUMBER} (?:people|adults|person)"
-            rf"|i are {NUMBER}(?: people| adults)?(?! hours?| min)",
-            "PARTY",
-            lambda m: {"party": _count(m[m.lastindex or 0])},
-        )
-        self._take(rf"both of me|me with {COMPANION}", "PARTY", lambda _: {"party": 2})
+    def _fixed(self, pattern: str, mark: str, meaning: Found) -> None:
+        self._take(pattern, mark, lambda _: meaning)
 
-    def _days(self) -> None:
-        today = self.known.now.date()
-        self._take(r"day after tomorrow", "WHEN", lambda _: {"day": today + 2 * DAY})
-        self._take(r"tomorrow", "WHEN", lambda _: {"day": today + DAY})
-        self._take(r"today|this(?= morning| afternoon)", "WHEN", lambda _: {"day": today})
-        self._take(r"tonight", "WHEN night", lambda _: {"day": today})
-        planned = max(self.known.leaves or today, today)
-        self._take(r"(?:same|original) (?:day|date)", "WHEN", lambda _: {"day": planned})
-        self._take(r"(?:next|following) day|day after", "WHEN", lambda _: {"day": planned + DAY})
-        self._take(
-            rf"(?<!next )(?<!last )(?:{WEEKDAY})|\d{{4}}-\d\d-\d\d|(?:{NTH}|\d\d?) (?:of )?{MONTH}"
-            rf"|{MONTH} (?:{NTH}|\d\d?)|(?<=on the |or the ){NTH}(?! one| flight| option)",
-            "WHEN",
-            lambda m: {"day": _date(m[0], today)},
-        )
+    def _days(self, today: date, planned: date) -> None:
+        days = {"day after tomorrow": today + 2 * DAY, "tomorrow": today + DAY}
+        days |= {"today|this(?= morning| afternoon)": today, "same (?:day|date)": planned}
+        for pattern, day in (days | {"next day|day after": planned + DAY}).items():
+            self._fixed(f"(?:{pattern}) ", "WHEN", {"day": day})
+        self._fixed("tonight ", "WHEN night", {"day": today})
+        dates = rf"(?:{DATE}|(?<=on the |or the ){NTH}(?! one| flight| option)) "
+        self._take(dates, "WHEN", lambda m: {"day": _date(m[0], today)})
 
-    def _hours(self, is_arrival: bool) -> None:
-        parts, is_late = "|".join(HOURS), bool(re.search("afternoon|evening|night", self.rest))
+    def _hours(self) -> None:
+        self._fixed(_phrases("not_morning"), "WHEN", _between(12, 24))
+        self._fixed(_phrases("not_evening"), "WHEN", _between(0, 17))
+        bounds = rf"(after|from|before|by|around|about) ({CLOCK}|\d\d?){NO_UNIT} "
+        self._take(bounds, "WHEN", self._bound)
+        self._take(rf"({CLOCK}){NO_UNIT} ", "AT", self._exactly)
+        parts = rf"(?<!good )(?<!all )(?<!last )(?:by )?({'|'.join(HOURS)}) "
+        self._take(parts, "WHEN", self._part)
+        if self.is_arrival and "day" in self.found:
+            self.found = {"arrive_by": time(23, 59), "lands": self.found.pop("day"), **self.found}
 
-        def bound(match: re.Match[str]) -> dict[str, Any]:
-            word, at = match[1], _clock(match[2], is_late)
-            if word in ("after", "from"):
-                return {"unclear": True} if is_arrival else {"not_before": at}
-            if word in ("around", "about"):
-                return _between(max(at.hour - 1, 0), min(at.hour + 2, 24))
-            is_end = is_arrival or (word == "by" and not LEAVING.search(self.rest))
+    def _bound(self, match: re.Match[str]) -> Found:
+        word, at = match[1], _clock(match[2], self.is_late)
+        if word in ("before", "by"):
+            is_end = self.is_arrival or (word == "by" and not text.has(self.rest, "leaving"))
             return {"arrive_by" if is_end else "not_after": at}
+        near = _between(max(at.hour - 1, 0), min(at.hour + 2, 24))
+        hours = {"not_before": at} if word in ("after", "from") else near
+        return {"unclear": True} if self.is_arrival else hours
 
-        def exactly(match: re.Match[str]) -> dict[str, Any]:
-            at = _clock(match[0], is_late)
-            may_be_pm = at.hour < 12 and not re.search("^0|am", match[0])
-            return {"unclear": True} if is_arrival else {"at": at, "may_be_pm": may_be_pm}
+    def _exactly(self, match: re.Match[str]) -> Found:
+        at = _clock(match[1], self.is_late)
+        may_be_pm = at.hour < 12 and not re.search("^0|am", match[1])
+        return {"unclear": True} if self.is_arrival else {"at": at, "may_be_pm": may_be_pm}
 
-        def part(match: re.Match[str]) -> dict[str, Any]:
-            hours = _between(*HOURS[match[1]])
-            if not is_arrival:
-                return hours
-            return {} if "arrive_by" in self.found else {"arrive_by": hours["not_after"]}
-
-        unwanted = (
-            r"(?:not|no|cannot|hate|avoid|nothing)(?: want| do| make| like| in| an?| the| at)*"
-        )
-        self._take(rf"(?:do )?{unwanted} morning(?: flights?)?", "WHEN", lambda _: _between(12, 24))
-        self._take(
-            rf"(?:do )?{unwanted} (?:evening|night)(?: flights?)?",
-            "WHEN",
-            lambda _: _between(0, 17),
-        )
-        self._take(
-            rf"(after|from|before|by|around|about) ({CLOCK}|\d\d?)(?! hours?| min\w*)",
-            "WHEN",
-            bound,
-        )
-        self._take(
-            rf"(?:{CLOCK})(?! hours?| min\w*| people| pounds| dollars| euros?| quid)", "AT", exactly
-        )
-        self._take(
-            rf"(?<!good )(?<!all )(?<!last )(?<!for the )(?<!a )(?:by )?({parts})", "WHEN", part
-        )
-        self._take(r"a (morning|lunchtime|night(?= flight))", "WHEN", part)
-        if is_arrival and "day" in self.found:
-            self.found["arrival_day"] = self.found.pop("day")
-            self.found.setdefault("arrive_by", time(23, 59))
-
-    def _choices(self) -> None:
-        place = rf"(?:option|number) ([1-5])|^([1-5])$|(?:^|the )({'|'.join(ORDINALS)}|{NTH})"
-        self._take(
-            rf"(?:{place})(?= one(?! out| available| you| WHEN)| option| please|$)"
-            r"|(?:the )(second|third)(?= flight)",
-            "NTH",
-            lambda m: {"position": _count(m[m.lastindex or 0]) - 1},
-        )
-        following = r"(?= (?:available|possible|flight|plane|direct|one|seat|WHEN))"
-        self._take(
-            r"cheapest|cheap(?= flight| one)|(?<=the )cheaper",
-            "BEST",
-            lambda _: {"order": "cheapest"},
-        )
-        self._take(
-            rf"earliest|(?:first|next){following}|(?<=the )(?:earlier|early)(?= one)",
-            "BEST",
-            lambda _: {"order": "earliest"},
-        )
-        self._take(rf"(?:latest|last){following}", "BEST", lambda _: {"order": "latest"})
-        self._take(r"asap", "SOON", lambda _: {})
-        self._take(r"direct", "HOW", lambda _: {"direct_only": True})
-        self._take(
-            rf"(?:(?:do )?(?:not|no|nothing|without|avoid)"
-            r"(?: want| to| go\w*| fly\w*| connect\w*| chang\w+)*"
-            rf" (?:via|through|thru|(?<=ing )in)|avoid|avoiding) {PLACE}",
-            "HOW",
-            lambda m: {"avoid": (m[1],)},
-        )
-        self._take(rf"via {PLACE}", "HOW", lambda m: {"via": m[1]})
-        self._take(rf"(?!\d+[a-z]{{1,5}}\b)(?:{CODE})", "CODE", lambda m: {"code": m[0].upper()})
+    def _part(self, match: re.Match[str]) -> Found:
+        hours = _between(*HOURS[match[1]])
+        ending = {} if "arrive_by" in self.found else {"arrive_by": hours["not_after"]}
+        return ending if self.is_arrival else hours
 
 
-def add(found: dict[str, Any], more: dict[str, Any]) -> bool:
-    """False if the two disagree. Hours narrow each other, and places to avoid add up."""
-    joins: dict[str, Callable[[Any, Any], Any]] = {"not_before": max, "not_after": min}
-    joins |= {"avoid": tuple.__add__, "place": lambda old, new: new, "old": lambda old, new: new}
-    agrees = all(name in joins or found.get(name, new) == new for name, new in more.items())
+def add(found: Found, more: Found) -> None:
+    """Hours narrow each other, and places to avoid add up. Any other difference is `unclear`."""
+    joins: Found = {"not_before": max, "not_after": min, "avoid": tuple.__add__}
     for name, new in more.items():
+        if name not in (*joins, "place") and found.get(name, new) != new:
+            found["unclear"] = True
         found[name] = joins[name](found[name], new) if name in joins and name in found else new
-    return agrees and "unclear" not in more
 
 
-def stay_of(found: dict[str, Any], known: Known) -> stays.Wishes:
-    # In the small hours, tonight is the night that has already begun.
-    is_begun = found.get("day") == known.now.date() and known.now.hour < 5
-    first = found["day"] - DAY * is_begun if "day" in found else None
-    rest = {name: found[name] for name in ("nights", "until_flight", "rooms") if name in found}
-    return stays.Wishes(first, **rest)
+@cache
+def _phrases(name: str) -> str:
+    ordinal = f"({'|'.join(text.WORDS['ordinals'])})"
+    return text.phrases(name).pattern.replace("COUNT", COUNT).replace("ORDINAL", ordinal)
+
+
+def _counted(name: str) -> Callable[[re.Match[str]], Found]:
+    return lambda match: {name: _count(match[match.lastindex or 0])}
 
 
 def _count(word: str) -> int:
-    listed = NUMBERS if word in NUMBERS else ORDINALS
-    return listed.index(word) + 1 if word in listed else int(word.rstrip("stndrh"))
+    return COUNTS.get(word) or int(word)
 
 
-def _between(start: int, end: int) -> dict[str, Any]:
+def _written(spoken: re.Match[str]) -> str:
+    """Quarter past one, as 1:15."""
+    minutes = 60 * _count(spoken[2] or spoken[3]) + MINUTES[spoken[1] or spoken[4]]
+    return f"{minutes // 60 or 12}:{minutes % 60:02}"
+
+
+def _between(start: int, end: int) -> Found:
     return {"not_before": time(start), "not_after": time(end - 1, 59)}
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from approvals.errors import Unavailable
-from rebooking.assistant import wishes
-from rebooking.assistant.reading import CANCEL, FLIGHT, HOTEL, REFUND
+from rebooking.assistant import text, wishes
+from rebooking.assistant.orders import CANCEL, FLIGHT, HOTEL, REFUND
 from rebooking.assistant.situation import Pick, Situation
 from rebooking.travel import airports, search, stays, wording
 from rebooking.travel.search import Offer, Wishes
@@ -30,7 +30,7 @@ class Flights:
     def _pick(self) -> Pick:
         said, own = self.reading, self.reading.wishes
         if said.position is not None:
-            if not (named := self.now.listed[said.position : said.position + 1]):
+            if not (named := self.now.listed[said.position - 1 : said.position]):
                 return self._list()
             own = Wishes(flight=named[0])
         if said.best == "latest":
@@ -93,7 +93,7 @@ class Flights:
             return True
         booked = [leg.flight for leg in self.need.replaced]
         if own != Wishes(own.order):
-            return self.reading.changes
+            return text.has(self.reading.words, "changing")
         if own.order == "cheapest":
             return sum(hop.price for hop in offer.hops) < sum(flight.price for flight in booked)
         return offer.hops[-1].arrives < booked[-1].arrives

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from agent.llm.prompts import ASK_FOR_PERSON, Completion, Exchange, Prompt, Proposal, Turn
 from approvals.quotes import Json
 from rebooking.assistant import picks, reading, references, topics, wishes
-from rebooking.assistant.reading import CANCEL, FLIGHT, HOTEL, REFUND, TOPIC_OF, Reading
+from rebooking.assistant.orders import CANCEL, FLIGHT, HOTEL, REFUND
+from rebooking.assistant.reading import TOPIC_OF, Reading
 from rebooking.assistant.situation import Pick, Situation
 from rebooking.travel import AGENT, search, stays, tools, wording
 from rebooking.travel.models import Change
@@ -142,8 +143,10 @@ def _wanted(now: Situation) -> set[str]:
         wanted |= (
             set() if is_vague else {{"flight": FLIGHT, "hotel": HOTEL, "refund": REFUND}[first]}
         )
-    elif said.is_greeting and now.is_stranded:
+    elif said.is_only("greeting") and now.is_stranded:
         wanted.add(FLIGHT)
+    if CANCEL in wanted - said.ordered and HOTEL in said.declined and not now.trip.stays:
+        wanted.remove(CANCEL)
     if said.person:
         wanted = set(said.ordered)
     return {tool for tool in wanted - said.declined if not now.has_tried(tool)}
@@ -171,15 +174,15 @@ def _not_understood(now: Situation, found: list[Pick]) -> list[str]:
     said, first = now.reading, next(iter(now.reading.topics), "")
     if now.recent_purchases or now.agrees or said.person:
         return []
-    if said.is_farewell:
+    if said.is_only("farewell"):
         return [] if found else ["All right. Write again if you need anything."]
     if not first:
-        return [] if found else [WHAT_NEXT if said.is_greeting else NOT_UNDERSTOOD]
+        return [] if found else [WHAT_NEXT if said.is_only("greeting") else NOT_UNDERSTOOD]
     if first == "status":
         return ["This is where your booking stands. You can also ask for a person."]
     if first == "person":
         return [f"To reach someone at the desk, write “I want a person”. {WHAT_NEXT}"]
-    unread = [word for word in said.unread if word][:4]
+    unread = [word for word in said.unread if not word.isupper()][:4]
     if unread and said.chooses and not (said.is_question or said.holds_back):
         return [f"I did not understand “{' '.join(unread)}”, so please check this."]
     if first == "flight" and not (said.wants or said.clear_topics or said.undoes):

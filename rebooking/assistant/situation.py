@@ -4,17 +4,15 @@ import json
 import re
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.utils import timezone
 
 from agent.llm.prompts import Exchange, Prompt, Proposal
 from rebooking.assistant import reading, references, text
-from rebooking.assistant.particulars import Known
-from rebooking.assistant.reading import CANCEL, REFUND
+from rebooking.assistant.orders import CANCEL, REFUND
+from rebooking.assistant.particulars import Found, Known
 from rebooking.travel import airports, trips
-
-Found = dict[str, Any]
 
 AGAIN = re.compile(r"(?:please )?(?:try again|retry)(?:,? please)?\W*")
 
@@ -70,7 +68,7 @@ class Situation:
     @cached_property
     def agrees(self) -> bool:
         """All of the message is a yes. "OK, thanks" may only say that they have read it."""
-        words = " ".join(re.findall(r"\w+", text.tidy(self.words)))
+        words = self.reading.words
         if all(pick.tool in (REFUND, CANCEL) for pick in self.offered):
             words = re.sub(r"\b(?:cancel|refund)(?: it| me| that)?\b", "", words)
         is_yes = text.has(words, "yes") and not text.without(words, "yes", "yes_fillers")
@@ -79,7 +77,7 @@ class Situation:
     @property
     def keeps_offer(self) -> bool:
         """No plain yes, but it leaves our question open, as "ok" and "yes, and a hotel" do."""
-        opening = text.tidy(self.words).partition(" ")[0]
+        opening = self.reading.words.partition(" ")[0]
         return (opening == "ok" or text.has(opening, "yes")) and not self.reading.holds_back
 
     @property

@@ -14,7 +14,7 @@ SPELLINGS = {short: full for full, shorts in WORDS["spellings"].items() for shor
 SPELLING = re.compile(rf"(?<!\S)(?:{'|'.join(sorted(SPELLINGS, key=len, reverse=True))})(?!\S)")
 TOKEN = re.compile(r"\d\d?[:.]\d\d(?:[ap]m)?\b|\w{1,12}(?:[-+]\w*\d\w*)+|\w+|[.,!?]")
 TIDYING = [
-    (re.compile(r"https?://\S+|(?<!\w)@\w+"), ""),
+    (re.compile(r"https?://\S+|(?<!\w)@\w+|:[a-z_]+:"), ""),
     (re.compile(r"(?<=\d) ?([ap])\.?m\b"), r"\1m"),
     (re.compile(r"'ll\b"), " will"),
     (re.compile(r"'re\b"), " are"),
@@ -48,7 +48,7 @@ def spelled(word: str, known: frozenset[str]) -> str:
         word, _by_initial(known).get(word[0], []), scorer=OSA.distance, score_cutoff=slips
     )
     for other, *_ in near:
-        if len(word) > 5 or sorted(other) == sorted(word) or len(other) > len(word):
+        if len(word) > 5 or sorted(other) == sorted(word) or len(other) > len(word) > 4:
             return SPELLINGS.get(other, other)
     return word
 
