@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from agent.llm.prompts import ASK_FOR_PERSON, Completion, Exchange, Prompt, Proposal, Turn
 from approvals.quotes import Json
-from rebooking.assistant import picks, reading, references, topics, wishes
+from rebooking.assistant import picks, reading, references, text, topics, wishes
 from rebooking.assistant.orders import CANCEL, FLIGHT, HOTEL, REFUND
 from rebooking.assistant.reading import TOPIC_OF, Reading
 from rebooking.assistant.situation import Pick, Situation
@@ -45,14 +45,14 @@ def plan(prompt: Prompt) -> Completion:
     return Completion("I could not look up flights just now. Please try again.")
 
 
-def answer(trip: Trip, text: str) -> Answer:
+def answer(trip: Trip, message: str) -> Answer:
     """For one message by itself, as while a request waits. It buys nothing."""
     found = {
         "lookup_booking": tools.booking(trip),
         "search_alternatives": tools.alternatives(trip, search.Wishes()),
     }
     lookups = [Exchange("", tool, {}, result, "ok") for tool, result in found.items()]
-    turns = [Turn("user", text), Turn("assistant", "", lookups)]
+    turns = [Turn("user", message), Turn("assistant", "", lookups)]
     now = Situation(Prompt(AGENT, "", [], turns, trip.booking.ref, ""))
     now.trip = trip
     done = act(now, may_ask=False)
@@ -68,36 +68,27 @@ def act(now: Situation, *, may_ask: bool = True) -> Completion:
         words = f"This booking is for {party}, and I cannot add or split any. Nothing was booked."
         return Completion(calls=[PERSON], notes={"words": words}, topics=_first("person", said))
     lines, hands_over = _from_topics(said)
-    notes: Json = {}
     found, flights = _picks(now)
     buys = [pick for pick in found if pick.tool]
-    calls: list[Proposal] = []
     is_plain = now.agrees or all(pick.is_sure and pick.tool in said.ordered for pick in buys)
-    may_offer = not (said.holds_back or said.person) and may_ask
-    # On the page a purchase is put to the traveller as a card, so that is the one question.
-    if buys and (is_plain or (now.prompt.asks_consent and may_offer and _is_meant(now, buys))):
-        calls = [buys[0].call]
-        notes["is_served"] = len(found) == 1
-    else:
+    calls = [buys[0].call] if buys and (is_plain or (may_ask and _is_for_a_card(now, buys))) else []
+    notes: Json = {"is_served": bool(calls) and len(found) == 1}
+    if not calls:
+        offers = [pick for pick in buys if may_ask and _may_offer(said, pick)]
         lines += _not_understood(now, found)
         lines += [pick.words for pick in found if not pick.tool]
-        offers = [pick for pick in buys if pick.tool in (FLIGHT, HOTEL) or not said.is_question]
-        if offers and may_offer and not now.prompt.asks_consent:
-            lines.append(f"Shall I {', and '.join(pick.words for pick in offers)}? Say yes if so.")
-            notes["offered"] = [list(pick) for pick in offers]
-        else:
-            offers = []
-        lines += [
-            HOW_TO_ORDER.get(pick.tool, f"I have booked nothing yet. I can {pick.words}.")
-            for pick in buys
-            if pick not in offers
-        ]
-        notes["listed"] = flights.listed if flights else []
+        lines += _questions(now, buys, offers)
+        notes["offered"] = [list(pick) for pick in offers]
+        notes["listed"] = list(flights.listed) if flights else []
     if hands_over and (not calls or len(buys) == 1):
         calls.append(PERSON)
 
     notes["words"] = words = "\n\n".join(lines)
-    notes["is_aside"] = bool(said.topics) and not {"flight", "hotel", "status"} & {said.topics[0]}
+    notes["omits_status"] = bool(said.topics) and said.topics[0] not in (
+        "flight",
+        "hotel",
+        "status",
+    )
     kept = wishes.dump(flights.wishes) if flights and not calls else None
     agreed = [TOPIC_OF[pick.tool] for pick in now.offered] if now.agrees else []
     return Completion(
@@ -107,6 +98,21 @@ def act(now: Situation, *, may_ask: bool = True) -> Completion:
         topics=list(dict.fromkeys(agreed or said.topics)),
         wishes={} if any(call.tool == FLIGHT for call in calls) else kept,
     )
+
+
+def _may_offer(said: Reading, pick: Pick) -> bool:
+    """Whether a yes may buy it next. After a question, it cannot give anything up."""
+    return not (said.holds_back or said.person or (said.is_question and pick.tool in HOW_TO_ORDER))
+
+
+def _questions(now: Situation, buys: list[Pick], offers: list[Pick]) -> list[str]:
+    if now.prompt.asks_consent:  # The card is the one question, so no yes is asked for before it.
+        offers, can = [], "I can {}. Tap its card to have it."
+    else:
+        can = "I have booked nothing yet. I can {}."
+    asked = [f"Shall I {', and '.join(pick.words for pick in offers)}? Say yes if so."]
+    others = [HOW_TO_ORDER.get(p.tool, can.format(p.words)) for p in buys if p not in offers]
+    return asked + others if offers else others
 
 
 def _picks(now: Situation) -> tuple[list[Pick], picks.Flights | None]:
@@ -152,13 +158,17 @@ def _wanted(now: Situation) -> set[str]:
     return {tool for tool in wanted - said.declined if not now.has_tried(tool)}
 
 
-def _is_meant(now: Situation, buys: list[Pick]) -> bool:
-    """Worth a card, though we are not sure. A question is only answered."""
+def _is_for_a_card(now: Situation, buys: list[Pick]) -> bool:
+    """On the page we need not be sure, since the traveller confirms it. A question gets no card."""
     said = now.reading
-    is_guess = any(pick.tool == REFUND for pick in buys) and (
-        REFUND not in said.wants or said.has_story
-    )
-    return not (said.is_question or said.unread or is_guess)
+    if not now.prompt.asks_consent or said.is_question or said.person:
+        return False
+    if any(pick.tool in HOW_TO_ORDER for pick in buys):
+        return bool(said.wants or said.undoes) and not (
+            said.holds_back or said.is_doubtful or said.unread
+        )
+    is_hedged = said.holds_back and said.chooses and not text.has(said.words, "negation")
+    return is_hedged or not (said.holds_back or said.unread)
 
 
 def _from_topics(said: Reading) -> tuple[list[str], bool]:
@@ -207,10 +217,10 @@ def guesses(prompt: Prompt) -> list[Proposal]:
 def _find_booking(prompt: Prompt) -> Completion:
     if untried := guesses(prompt):
         return Completion(calls=untried[:1])
-    text = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
-    said = reading.read(text)
+    message = next(turn.text for turn in reversed(prompt.turns) if turn.role == "user")
+    said = reading.read(message)
     if said.person:
         return Completion(calls=[PERSON])
-    missed = "I could not find that booking. " if references.find(text) else ""
+    missed = "I could not find that booking. " if references.find(message) else ""
     words = "\n\n".join([*_from_topics(said)[0], missed + WHICH_BOOKING])
     return Completion(words, notes={"asks_reference": True})

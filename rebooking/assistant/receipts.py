@@ -56,8 +56,8 @@ def receipt(ending: Ending) -> str:
     elif ending.cut_short:
         lines += [state, CUT_SHORT]
     elif words or (ending.asks_person and not ending.words):
-        is_aside = words and ending.notes.get("is_aside") and not ending.approvals
-        told = ["" if is_aside else state, words]
+        is_apart = words and ending.notes.get("omits_status") and not ending.approvals
+        told = ["" if is_apart else state, words]
         lines += [*told, PERSON if ending.asks_person else ""] if words else [PERSON, state]
     elif not ending.unavailable and claims.may_be_quoted(ending.words):
         quoted = " ".join(re.sub('["“”]', "'", ending.words).split())
