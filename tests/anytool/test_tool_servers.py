@@ -9,11 +9,12 @@ import socketserver
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
 from approvals.models import Approval
 from tests.support import node
@@ -264,18 +265,23 @@ def test_a_dropped_connection_costs_only_its_own_call(till, relay, declare, tell
     till.schemas["pay"] = takes(then=TEXT, number=WHOLE)
     till.will(price=words(json.dumps({**QUOTE, "amount": 1})))
     declare(FILE % f'url = "http://127.0.0.1:{relay.server_address[1]}/mcp"')
+
+    def pay(step):
+        with closing(connection):  # Or this thread would keep one of the pool's for ever.
+            return tell("till", "Pay.", step)
+
     with ThreadPoolExecutor() as threads:
         try:
             slow = []
             for number in range(3):
                 step = call("pay", then="wait", number=number)
-                slow.append(threads.submit(tell, "till", "Pay.", step))
+                slow.append(threads.submit(pay, step))
                 eventually(lambda: len(till.got("pay")) == len(slow))
 
             relay.mark = b"tools/list"  # The check before a write.
             assert uses(tell("till", "Pay.", call("pay", then="go on"))) == ["done"]
             assert relay.mark is None
-            slow.append(threads.submit(tell, "till", "Pay.", call("pay", then="wait")))
+            slow.append(threads.submit(pay, call("pay", then="wait")))
             eventually(lambda: len(till.got("pay")) == 5)
             relay.mark = b"be dropped"
             assert uses(tell("till", "Pay.", call("pay", then="be dropped"))) == ["unknown"]
