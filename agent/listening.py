@@ -32,7 +32,7 @@ def answer_next(work: Workspace, *, has_model: bool) -> None:
         if heard.call:
             turn = transcript.add(Speaker.MODEL, calls=[heard.call], notes={BY_LISTENER: True})
             turn.message.follows = message.pk
-        elif not is_for_model or are_cards:  # Or else the model reads it after the review.
+        elif not (heard.amends or (is_for_model and not are_cards)):  # Those are read later.
             transcript.put_aside(message)
         if heard.words:
             notes: Json = {typed_answers.ASKS_TO_WITHDRAW: heard.asks_to_withdraw}

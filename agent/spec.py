@@ -92,6 +92,8 @@ class Heard:
     asks_to_withdraw: bool = False
     """The words ask whether to withdraw, so a yes does."""
     is_understood: bool = True
+    amends: bool = False
+    """It may take back part of what was first asked for, so it is read again after the wait."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,10 +36,12 @@ def _apply(work: Workspace, message: Message) -> bool:
     calls = [call for call in transcript.open_calls if message in transcript.written_after(call)]
     cards = [one for one in work.waiting if one.kind == Kind.CONSENT and _has_seen(one, message)]
     if cards and yes_no.is_no(text):
-        return _decide(cards, is_yes=False)
+        decide(cards, is_yes=False)
+        return True
     is_yes = _is_last_word_yes(work, message)
     if cards and is_yes:
-        return _decide(cards, is_yes=True)
+        decide(cards, is_yes=True)
+        return True
     asked = transcript.last_aside
     withdraws = is_yes and asked and asked.notes.get(ASKS_TO_WITHDRAW)
     off = [call for call in calls if withdraws or work.spec.calls_off(text, call.tool)]
@@ -62,14 +64,13 @@ def _is_last_word_yes(work: Workspace, message: Message) -> bool:
     return bool(since) and all(map(yes_no.is_yes, since))
 
 
-def _decide(cards: list[Approval], *, is_yes: bool) -> bool:
+def decide(cards: list[Approval], *, is_yes: bool) -> None:
     for card in cards:
         with suppress(Refusal):  # A button or the deadline came first, and that stands.
             if is_yes:
                 decisions.consent(card.pk, actor=TRAVELLER, note="The traveller typed yes.")
             else:
                 decisions.withdraw(card.pk, actor=TRAVELLER, note="The traveller typed no.")
-    return True
 
 
 def _call_off(work: Workspace, call: ToolCall) -> bool:

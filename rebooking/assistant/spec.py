@@ -8,7 +8,7 @@ from agent.llm.prompts import Proposal
 from agent.mcp.servers import ToolServer
 from agent.spec import AgentSpec, Lookup, Subjects
 from approvals import statements
-from rebooking.assistant import form, oversight, planner, reading, receipts
+from rebooking.assistant import form, oversight, planner, reading, receipts, waiting
 from rebooking.travel import AGENT, names, pricing, search, tools
 from rebooking.travel.models import Booking
 
@@ -64,6 +64,8 @@ SPEC = AgentSpec(
     forms=[form.TOOL],
     choices=oversight.choices,
     owes_call=oversight.owes_call,
+    listener=waiting.hear,
+    calls_off=waiting.calls_off,
     subjects=Subjects(
         argument="booking_ref",
         canonical=names.reference,

@@ -1,21 +1,25 @@
 """What a signed-in traveller can do."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from agent import cases, runs
+from agent import runs, typed_answers, yes_no
 from agent.llm.prompts import Proposal
-from agent.models import Conversation, Message, Speaker, State
+from agent.models import Conversation, Message, Speaker
 from approvals import statements
+from approvals.desk.live import hints
 from approvals.errors import Conflict
-from approvals.models import Approval
-from rebooking.assistant import reading
-from rebooking.chat import cards
+from approvals.models import Approval, Case, Kind, Outcome, Use
+from approvals.models.gate import ALLOWED
+from approvals.quotes import Json
+from rebooking.assistant import waiting
+from rebooking.chat import cards, filters
 from rebooking.chat.throttle import too_many
 from rebooking.travel import AGENT
 from rebooking.travel.desk import replies
@@ -70,21 +74,70 @@ def say(ref: str, text: str, after: str, preset: Proposal | None = None, shown: 
     conversation, key = conversation_of(ref, lock=True), f"{after} {shown} {text}"
     if runs.was_sent(conversation, key):
         return
-    if not preset and replies.receive(conversation):
-        runs.keep_for_staff(conversation, text, key=key)
-    else:
-        run = runs.send(conversation, text, key=key, preset=preset, shown=shown)
-        # The agent reads nothing during a review, and never will if the request is withdrawn.
-        if run.state == State.PENDING_APPROVAL and reading.read(text, date.min).person:
-            cases.ask_for_person(conversation)
     if preset:
+        runs.send(conversation, text, key=key, preset=preset, shown=shown)
         replies.stop_awaiting(ref)
+        _keep(conversation, filters.after_tap(conversation.wishes, preset.tool))
+    else:
+        _write(conversation, text, key)
     # The conversation is locked, so this count is exact. A refusal undoes the message.
     now = timezone.now()
     times = [at for (at,) in _sent_since(conversation.pk, now - max(MESSAGE_LIMITS))]
     for window, most in MESSAGE_LIMITS.items():
         if len(times) > most and (wait := times[most] + window - now) > timedelta(0):
             raise too_many("That is a lot of messages, and this one was not sent.", wait)
+
+
+def _write(chat: Conversation, text: str, key: str) -> None:
+    is_acted_on = _call_off_unheard(chat, text)
+    if replies.receive(chat) or is_acted_on or _answer_offer(chat, text):
+        runs.keep_for_staff(chat, text, key=key)
+        return
+    runs.send(chat, text, key=key)
+    if chat.wishes.get(filters.CHANGING) is False:  # This message may ask for flights again.
+        _keep(chat, filters.without(chat.wishes, filters.CHANGING))
+
+
+def _answer_offer(chat: Conversation, text: str) -> bool:
+    """A seat that the desk holds for them has no run to read a yes or a no."""
+    is_yes = yes_no.is_yes(text) and not yes_no.is_noted(text)
+    if not (is_yes or yes_no.is_no(text)):
+        return False
+    offers = requests(chat.subject).filter(outcome=Outcome.PENDING, kind=Kind.CONSENT, run_id=None)
+    if not (offer := offers.first()) or chat.runs.filter(finished_at=None).exists():
+        return False
+    typed_answers.decide([offer], is_yes=is_yes)
+    return True
+
+
+def _call_off_unheard(chat: Conversation, text: str) -> bool:
+    """Withdraw what a plain "cancel" is about, where no run would read it.
+
+    That is any request while staff have the conversation, and otherwise those made elsewhere.
+    Returns whether the assistant has nothing more to do with the message.
+    """
+    if not (tools := [tool for tool in waiting.RIVALS if waiting.calls_off(text, tool)]):
+        return False
+    unused = Q(outcome=Outcome.PENDING) | Q(outcome__in=ALLOWED, use=Use.UNUSED)
+    found = list(requests(chat.subject).filter(unused, tool__in=tools))
+    own = chat.runs.filter(finished_at=None).first()
+    with_staff = Case.objects.filter(agent=AGENT, subject=chat.subject, has_chat=True).exists()
+    unheard = [one for one in found if with_staff or not (own and one.run_id == own.pk)]
+    withdrawn = [one for one in unheard if typed_answers.call_off(one)]
+    return bool(withdrawn) and unheard == found
+
+
+@transaction.atomic
+def change_filters(ref: str, change: Callable[[Json], Json]) -> None:
+    chat = conversation_of(ref, lock=True)
+    _keep(chat, change(chat.wishes))
+    hints.changed(ref, desks=())
+
+
+def _keep(chat: Conversation, wishes: Json) -> None:
+    if wishes != chat.wishes:
+        chat.wishes = wishes
+        statements.save(chat, "wishes")
 
 
 @statements.query

@@ -1,28 +1,31 @@
 """What a traveller's page shows, worked out from its `records`."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 from uuid import UUID
 
 from django.utils.crypto import salted_hmac
-from pydantic import TypeAdapter, ValidationError
 
 from agent.models import Speaker, State
 from approvals import outcomes
-from approvals.models import Approval, Cause, Outcome, Use, Why
+from approvals.models import Approval, Cause, Kind, Outcome, Use, Why
 from approvals.quotes import Json
 from rebooking.assistant import receipts
-from rebooking.chat import cards, records
+from rebooking.assistant.waiting import RIVALS
+from rebooking.chat import cards, filters, records
 from rebooking.chat.records import RECENT
 from rebooking.travel import airports, wording
-from rebooking.travel.models import Change
-from rebooking.travel.search import Wishes
+from rebooking.travel.models import Change, Hotel
 
-WISHES = TypeAdapter(Wishes)
 NOT_BOOKED = (Outcome.REJECTED, Outcome.EXPIRED, Outcome.WITHDRAWN, Use.FAILED)
+DOING = {
+    "add_hotel": "Booking your hotel",
+    "cancel_hotel": "Cancelling your hotel",
+    "refund_booking": "Arranging your refund",
+}
 # Others take seats and rooms without changing this booking's rows, so cards are good only so long.
 FLIGHT_CARDS_SECONDS = 10
 HOTEL_CARDS_SECONDS = 300
@@ -37,6 +40,7 @@ class Line:
     kind: str
     text: str = ""
     approval: Approval | None = None
+    hotel: Hotel | None = None
 
 
 class Page:
@@ -47,9 +51,9 @@ class Page:
         self.trip, self.booking = found.trip, found.trip.booking
 
     @cached_property
-    def is_tapped(self) -> bool:
-        """Whether the work under way began with a tap on a card."""
-        return bool(self._run and records.taps(self._run.pk))
+    def tapped(self) -> list[UUID]:
+        """The calls under way that came from a tap on a card."""
+        return records.taps(self._run.pk) if self._run else []
 
     @property
     def version(self) -> str:
@@ -61,7 +65,8 @@ class Page:
         digest, _, drawn = version.partition(".")
         if digest != self._digest or not (drawn.isdecimal() and len(drawn) < 20):
             return False
-        lifetime = FLIGHT_CARDS_SECONDS if self.trip.disrupted else HOTEL_CARDS_SECONDS
+        has_flights = "rebook" not in self._barred and (self.trip.disrupted or self._is_changing)
+        lifetime = FLIGHT_CARDS_SECONDS if has_flights else HOTEL_CARDS_SECONDS
         return self._is_busy or time.time() < int(drawn) + lifetime
 
     @cached_property
@@ -86,8 +91,16 @@ class Page:
         return receipts.DISRUPTIONS.get(self.trip.status, "")
 
     @property
-    def stays(self) -> list[Change]:
-        return [change for change in self._records.changes if change.hotel]
+    def is_on_waiting_list(self) -> bool:
+        return hasattr(self.booking, "waiting")
+
+    @cached_property
+    def failures(self) -> list[str]:
+        return wording.failures(self.trip)
+
+    @property
+    def staff_wrote_at(self) -> list[datetime]:
+        return [m.at for m in self._messages if m.speaker == Speaker.STAFF]
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -119,15 +132,17 @@ class Page:
         for approval in self._approvals:
             if approval.is_usable or approval.use == Use.STARTED:
                 approved = "Approved. " if approval.outcome == Outcome.APPROVED else ""
-                what = "hotel" if approval.tool == "add_hotel" else f"flight to {self.destination}"
-                return f"{approved}Booking your {what}"
-        if not self._run or self._run.state != State.RUNNING or self.waiting:
+                doing = DOING.get(approval.tool, f"Booking your flight to {self.destination}")
+                return f"{approved}{doing}"
+        if not self._run or self._run.state != State.RUNNING:
             return ""
+        if any(approval.run_id == self._run.pk for approval in self.waiting):
+            return "One moment"
         if self._run.is_queued:
             return "It is busy, so your message is in a queue. You keep your place if you leave"
         if any(approval.run_id == self._run.pk for approval in self._approvals):
             return "Checking your booking"
-        if self.is_tapped:
+        if self.tapped:
             return "Checking that it is still available"
         if self.trip.disrupted:
             return f"Checking flights to {self.destination}"
@@ -135,12 +150,21 @@ class Page:
 
     @property
     def offers(self) -> cards.Cards | None:
-        """None while something is under way, since a tap would have to wait for it."""
-        return None if self._is_busy else cards.on_offer(self.trip, self._wishes())
+        """None while work is under way, or a card waits for the traveller's own answer."""
+        if self._is_busy:
+            return None
+        kept = self._records.wishes
+        return cards.on_offer(self.trip, kept, self._barred, is_changing=self._is_changing)
+
+    @property
+    def _barred(self) -> set[str]:
+        return {tool for approval in self.waiting for tool in RIVALS.get(approval.tool, ())}
 
     @property
     def _is_busy(self) -> bool:
-        return bool(self._run or self.waiting or self.progress)
+        """An offer that they did not ask for may stand for hours, so it holds nothing up."""
+        asked = (one for one in self.waiting if one.run_id)
+        return bool(self.progress) or any(one.kind == Kind.CONSENT for one in asked)
 
     @property
     def case(self) -> Cause | None:
@@ -161,32 +185,33 @@ class Page:
             a.pk for a in self.waiting if said and a.waiting_since and said[0] > a.waiting_since
         }
 
-    def _wishes(self) -> Wishes:
-        """What the latest message had the agent search for, so that the cards fit its reply."""
-        run_id = self._messages[0].run_id if self._messages else None
-        if not (run_id and self.trip.disrupted and (searches := records.last_search(run_id))):
-            return Wishes()
-        try:
-            wishes = WISHES.validate_json(searches[0][0])
-        except ValidationError:
-            return Wishes()
-        return replace(
-            wishes, not_before=wishes.not_before and wishes.not_before.replace(tzinfo=None)
-        )
+    @cached_property
+    def _is_changing(self) -> bool:
+        """They have asked for other flights since booking one, with the button or in words."""
+        if not self.trip.changeable:
+            return False
+        if filters.CHANGING in self._records.wishes:
+            return bool(self._records.wishes[filters.CHANGING])
+        said = next((m for m in self._messages if m.speaker == Speaker.TRAVELLER), None)
+        booked = (change.at for change in self.trip.changes if change.new_flight_ids)
+        if not (said and said.run_id) or any(at > said.at for at in booked):
+            return False
+        return any(topics[:1] == ["flight"] for topics in records.topics(said.run_id))
 
     @cached_property
     def _events(self) -> list[Line]:
         """Every purchase, and how requests ended that have no reply in this conversation."""
-        bought = {change.approval_id: change.at for change in self._records.changes}
+        bought = {change.approval_id: change for change in self.trip.changes}
         own = {message.run_id for message in self._messages if message.speaker != Speaker.STAFF}
         events = []
         for approval in self._approvals:
             name = f"request-{approval.pk}"
-            if approval.pk in bought:
-                events.append(Line(name, bought[approval.pk], "booked", approval=approval))
+            if change := bought.get(approval.pk):
+                hotel = change.hotel if change.kind == Change.Kind.HOTEL else None
+                events.append(Line(name, change.at, "booked", approval=approval, hotel=hotel))
             elif approval.run_id not in own and outcomes.ending(approval) in NOT_BOOKED:
                 what = str(approval.evidence["summary"]) if approval.facts else "an unknown offer"
-                words = f"{outcomes.words(approval, what).person} It was not booked."
+                words = f"{outcomes.words(approval, what).person} Nothing was booked or changed."
                 at = approval.decided_at or approval.requested_at
                 events.append(Line(f"{name}-ended", at, "event", words))
         return events

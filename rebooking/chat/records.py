@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import FilteredRelation, Model, Q, QuerySet
 
-from agent.models import Message, Run, Speaker, Status, ToolCall
+from agent.models import Conversation, Message, Run, Speaker, ToolCall
 from approvals import statements
 from approvals.models import Approval, Cause
+from approvals.quotes import Json
 from rebooking.chat import actions
 from rebooking.travel import AGENT, trips
-from rebooking.travel.models import Change, Flight
+from rebooking.travel.models import Flight
 from rebooking.travel.trips import Trip
 
 RECENT = 60
@@ -20,9 +21,9 @@ RECENT = 60
 class Records:
     run: Run | None
     """The chat's unfinished run."""
+    wishes: Json
     approvals: list[Approval]
     trip: Trip
-    changes: list[Change]
     messages: list[Message]
     """Newest first."""
     causes: list[Cause]
@@ -31,23 +32,26 @@ class Records:
 
     def values(self) -> list[list[object]]:
         """Every column of every row. An open page is redrawn only when one of them differs."""
-        rows: list[Model] = [*self.approvals, *self.changes, *self.messages, *self.cancelled]
+        changes = self.trip.changes
+        rows: list[Model] = [*self.approvals, *changes, *self.messages, *self.cancelled]
         rows += [self.trip.booking, *(leg.flight for leg in self.trip.legs), *self.trip.legs]
         rows += [*self.causes, *(cause.case for cause in self.causes)]
-        rows += filter(None, [self.run, *(change.hotel for change in self.changes)])
-        return [[getattr(row, f.attname) for f in row._meta.concrete_fields] for row in rows]
+        rows += filter(None, [self.run, *(change.hotel for change in changes)])
+        columns = [[getattr(row, f.attname) for f in row._meta.concrete_fields] for row in rows]
+        return [*columns, [self.wishes]]
 
 
 def load(ref: str, *, is_whole: bool) -> Records:
     # Work is read before its results, so a page that says "finished" also has the new flight.
-    run = next(iter(_unfinished(ref)), None)
+    chats = _chats(ref)
+    run = next(filter(None, (getattr(chat, "unfinished", None) for chat in chats)), None)
     approvals = _approvals(ref)
     awaited = [pk for each in approvals if each.is_pending for pk in each.offer_id.split("+")]
     return Records(
         run=run,
+        wishes=chats[0].wishes if chats else {},
         approvals=approvals,
         trip=trips.load(ref),
-        changes=_changes(ref),
         messages=_messages(ref, is_whole),
         causes=_causes(ref),
         cancelled=_cancelled(awaited) if awaited else [],
@@ -55,35 +59,27 @@ def load(ref: str, *, is_whole: bool) -> Records:
 
 
 @statements.query
-def last_search(run_id: UUID) -> QuerySet[ToolCall, tuple[str]]:
-    """The arguments with which the model last searched in that run."""
-    searches = ToolCall.objects.filter(
-        message__run=run_id,
-        message__speaker=Speaker.MODEL,
-        tool="search_alternatives",
-        status=Status.OK,
-    )
-    return searches.reverse().values_list("arguments")[:1]
+def _chats(ref: str) -> QuerySet[Conversation]:
+    """Each with its `unfinished` run, if it has one."""
+    unfinished = FilteredRelation("runs", condition=Q(runs__finished_at=None))
+    chats = actions.conversations(ref).annotate(unfinished=unfinished).order_by("created_at")
+    return chats.select_related("unfinished")  # type: ignore[misc]
 
 
 @statements.query
-def _unfinished(ref: str) -> QuerySet[Run]:
-    return Run.objects.filter(conversation__in=actions.conversations(ref), finished_at=None)
+def taps(run_id: UUID) -> QuerySet[ToolCall, UUID]:
+    tapped = ToolCall.objects.filter(message__run=run_id, message__speaker=Speaker.PRESET)
+    return tapped.values_list("pk", flat=True)
 
 
 @statements.query
-def taps(run_id: UUID) -> QuerySet[Message, tuple[int]]:
-    return Message.objects.filter(run=run_id, speaker=Speaker.PRESET).values_list("pk")
+def topics(run_id: UUID) -> QuerySet[Run, list[str]]:
+    return Run.objects.filter(pk=run_id).values_list("topics", flat=True)
 
 
 @statements.query
 def _approvals(ref: str) -> QuerySet[Approval]:
     return actions.requests(ref).order_by("requested_at")
-
-
-@statements.query
-def _changes(ref: str) -> QuerySet[Change]:
-    return Change.objects.filter(booking=ref).select_related("hotel")
 
 
 @statements.query

@@ -1,6 +1,7 @@
 """Finding a booking by reference and surname, without letting anyone guess at leisure."""
 
 import math
+import re
 from datetime import datetime, timedelta
 from ipaddress import IPv6Address, IPv6Network
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from approvals import statements
 from approvals.errors import TooMany
 from rebooking.chat.models import Tally
 from rebooking.travel import names, wording
-from rebooking.travel.models import Booking
+from rebooking.travel.models import BARE_REF, Booking
 
+DASHES = re.compile("[-\u2010-\u2015]")
 WINDOW = timedelta(minutes=15)
 # A whole terminal shares one address, so its allowance is wide and its pause is short.
 ADDRESS_WINDOW = timedelta(minutes=5)
@@ -44,19 +46,23 @@ def find(reference: str, surname: str, address: str) -> Booking | None:
     Guesses made together count in turn. A right guess cannot pass the wrong ones ahead of it: it
     waits for the booking's lock, and for that of its address's tally.
     """
-    ref, place, now = names.reference(reference), _place(address), timezone.now()
+    typed, place, now = names.reference(reference), _place(address), timezone.now()
+    # Every spelling of a reference counts as one, or each would bring more guesses.
+    ref = "".join(DASHES.sub("", typed).split())
     limits = [
         Limit(_key(place, ""), settings.SIGN_IN_FAILURES_PER_ADDRESS, ADDRESS_WINDOW),
         Limit(_key("", ref), FAILURES_FROM_ANYWHERE, WINDOW),
         Limit(_key(place, ref), FAILURES_FROM_ONE_PLACE, WINDOW),
     ]
-    booking = next(iter(_locked_booking(ref)), None)
+    # AB-12 and AB12 may both exist. Then the one that was typed comes first.
+    bookings = sorted(_locked_bookings(ref), key=lambda booking: booking.ref != typed)
     # Before the surname is looked at, so that not even a refusal's speed tells if it was right.
     for limit in limits:
         for tally in _tally(limit.key, lock=limit is limits[0]):
             _check(tally, limit, now)
-    if names.same_surname(surname, booking.surname if booking else ""):
-        return booking
+    for booking in bookings or [Booking()]:  # A wrong reference takes as long as a wrong surname.
+        if names.same_surname(surname, booking.surname):
+            return booking
     for limit in limits:
         _count_failure(limit, now)
     ended = Tally.objects.select_for_update(skip_locked=True).filter(ends_at__lt=now)
@@ -84,8 +90,9 @@ def _key(place: str, ref: str) -> str:
 
 
 @statements.query
-def _locked_booking(ref: str) -> QuerySet[Booking]:
-    return Booking.objects.select_for_update(no_key=True).filter(pk=ref)
+def _locked_bookings(bare: str) -> QuerySet[Booking]:
+    found = Booking.objects.alias(bare=BARE_REF).filter(bare=bare)
+    return found.select_for_update(no_key=True).order_by("pk")
 
 
 @statements.query

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from uuid import UUID, uuid4
 
 from django import forms
+from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -18,8 +19,11 @@ from approvals import decisions
 from approvals.actors import TRAVELLER
 from approvals.errors import Invalid, Refusal, TooMany
 from approvals.models import Outcome
-from rebooking.chat import access, actions, throttle
+from approvals.notifications import outbox
+from rebooking.assistant import topics
+from rebooking.chat import access, actions, filters, throttle
 from rebooking.chat.page import Page
+from rebooking.travel import AGENT
 
 NO_MATCH = "We found no booking with that reference and surname. Check both and try again."
 
@@ -91,7 +95,30 @@ def send(request: HttpRequest, ref: str) -> None:
 
 @action
 def choose(request: HttpRequest, ref: str) -> None:
-    actions.choose(ref, request.POST.get("card", ""), _after(request))
+    card = request.POST.get("card") or request.POST.get("give_up", "")
+    actions.choose(ref, card, _after(request))
+
+
+@action
+def filter_flights(request: HttpRequest, ref: str) -> None:
+    actions.change_filters(ref, lambda old: filters.for_flights(old, request.POST))
+
+
+@action
+def clear_filter(request: HttpRequest, ref: str) -> None:
+    actions.change_filters(ref, lambda old: filters.without(old, request.POST.get("wish", "")))
+
+
+@action
+def choose_nights(request: HttpRequest, ref: str) -> None:
+    actions.change_filters(ref, lambda old: filters.for_stay(old, request.POST))
+
+
+@action
+def change_flight(request: HttpRequest, ref: str, is_wanted: bool) -> None:
+    actions.change_filters(
+        ref, lambda old: filters.without(old, "") | {filters.CHANGING: is_wanted}
+    )
 
 
 @action
@@ -111,6 +138,18 @@ def ask_for_person(request: HttpRequest, ref: str) -> None:
     cases.ask_for_person(actions.conversation_of(ref), actor=TRAVELLER.making(request))
 
 
+@never_cache
+def show_topics(request: HttpRequest) -> HttpResponse:
+    if not (ref := access.ref_of(request)):
+        return redirect("chat:home")
+    answers = [
+        (name.replace("_", " ").capitalize(), topic.answer)
+        for name, topic in topics.current().items()
+        if topic.answer
+    ]
+    return render(request, "chat/help.html", {"topics": answers, "here": _here(ref)})
+
+
 def _show(
     request: HttpRequest, ref: str, template: str, problem: Refusal | None = None
 ) -> HttpResponse:
@@ -118,9 +157,11 @@ def _show(
     page = Page(ref, is_whole=is_whole)
     if not problem and page.is_same_as(request.headers.get("X-Page-Version", "")):
         return HttpResponse(status=204)
+    if settings.MAILERS and page.staff_wrote_at and "X-Out-Of-Sight" not in request.headers:
+        outbox.drop_passed_on(AGENT, ref, page.staff_wrote_at)
     context = {
         "page": page,
-        "here": f"?{urlencode({'booking': ref})}",
+        "here": _here(ref),
         "earlier": "&earlier" * is_whole,
         "problem": problem,
         "longest": runs.MESSAGE_LENGTH,
@@ -134,6 +175,10 @@ def _refuse(response: HttpResponse, refusal: Refusal) -> HttpResponse:
         response.status_code = 429
         response["Retry-After"] = refusal.seconds
     return response
+
+
+def _here(ref: str) -> str:
+    return f"?{urlencode({'booking': ref})}"
 
 
 def _after(request: HttpRequest) -> str:

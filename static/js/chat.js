@@ -84,7 +84,8 @@ document.addEventListener("htmx:confirm", (event) => {
 let hasActed = false;
 let before, firstNew, unread;
 
-const announced = () => all("[data-announce]").map((part) => part.textContent.trim());
+const wordsOf = (part) => part.textContent.trim();
+const announced = () => all("[data-announce]");
 const buttons = () => all("#next button").map((button) => button.id).join();
 const reveal = (part) => part.scrollIntoView({ block: "start" });
 const isAtEnd = () => innerHeight + scrollY >= document.body.scrollHeight - 48;
@@ -114,14 +115,23 @@ document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr, requestCon
     if (requestConfig.formData.has("text")) handBack();
     return refetch();
   }
+  if (requestConfig.path.startsWith("/chat/filter") && $("filters")) {
+    $("filters").open = false;
+    $("filters").firstElementChild.focus({ preventScroll: true });
+  }
   if (requestConfig.path.startsWith("/chat/person") && $("case")) reveal($("case"));
   // The socket brings the answer. This look is for when it is down, or has failed unnoticed.
   setTimeout(() => hasActed && refetch(), $("live").dataset.state === "connected" ? HINT_MS : 0);
 });
 
+// What staff write to a page that nobody is looking at is mailed as well.
+$("live").addEventListener("htmx:configRequest", ({ detail }) => {
+  if (document.hidden) detail.headers["X-Out-Of-Sight"] = "1";
+});
+
 $("live").addEventListener("htmx:beforeSwap", () => {
   firstNew = null;
-  before = { wasAtEnd: isAtEnd(), said: announced(), buttons: buttons(), focus: document.activeElement };
+  before = { wasAtEnd: isAtEnd(), said: announced().map(wordsOf), buttons: buttons(), focus: document.activeElement };
 });
 
 // Lines are added one by one, so that a screen reader hears only what is new.
@@ -143,15 +153,15 @@ log.addEventListener("part:changing", (event) => {
 $("live").addEventListener("htmx:afterSwap", () => {
   noticeArrival();
   const next = $("next");
-  const news = announced().filter((words) => !before.said.includes(words));
-  if (news.length) announce(news.join(" "));
+  const news = announced().filter((part) => !before.said.includes(wordsOf(part)));
+  if (news.length) announce(news.map(wordsOf).join(" "));
   if (!before.focus.isConnected && document.activeElement === document.body) next.focus({ preventScroll: true });
   if (buttons() !== before.buttons) {
     // A finger already on its way must not land on a different button.
     next.classList.add("settling");
     setTimeout(() => next.classList.remove("settling"), SETTLE_MS);
   }
-  const fresh = firstNew ?? (news.length ? next : null);
+  const fresh = firstNew ?? news[0]?.closest("#next section, #next");
   if (!fresh) return;
   (hasActed || before.wasAtEnd ? reveal : pointTo)(fresh);
   hasActed = false;

@@ -168,9 +168,10 @@ def test_a_rebooked_traveller_is_offered_no_flight_unasked(demo, say):
 @pytest.mark.parametrize(
     ("first", "meanwhile", "amounts", "has_person"),
     [
-        ("The cheapest flight and a hotel", ["thanks", "Any news?"], [620, 210], False),
-        ("The cheapest flight", ["And a hotel please", "hello?"], [620, 210], False),
+        ("The cheapest flight and a hotel", ["thanks", "Any news?"], [620, 110], False),
+        ("The cheapest flight", ["And a hotel please", "hello?"], [110, 620], False),
         ("The cheapest flight and a hotel", ["No hotel after all"], [620], False),
+        ("The cheapest flight and a hotel", ["cancel the hotel", "how long?"], [620], False),
         ("The cheapest flight", ["I want to talk to a person", "thanks"], [620], True),
     ],
 )
@@ -180,7 +181,7 @@ def test_what_is_written_during_a_wait_adds_to_the_request(
     run = say(first, "BK-1002")
     for text in meanwhile:
         say(text, "BK-1002", after=run)
-    reviewer.approve(Approval.objects.get())
+    reviewer.approve(Approval.objects.get(outcome="pending"))
     drain()
 
     assert (charges(), Cause.objects.filter(why=Why.ASKED).exists()) == (amounts, has_person)

@@ -52,7 +52,15 @@ def test_a_plain_no_withdraws_without_the_model(waiting, write, model):
     assert Approval.objects.get().outcome == "withdrawn"
 
 
-@pytest.mark.parametrize("text", ["Is it direct?", "yes?", "yes but not today", "thanks"])
+@pytest.mark.parametrize("text", ["Is it direct?", "yes?", "thanks"])
+def test_a_question_is_answered_without_the_model_and_the_card_stays(waiting, write, model, text):
+    run = write(text)
+
+    assert (run.pk, run.state, charges("BK-1001")) == (waiting.pk, "awaiting_traveller", [])
+    assert (len(model.prompts), "FL-201" in run.reply) == (1, True)
+
+
+@pytest.mark.parametrize("text", ["yes but not today", "mejor el otro"])
 def test_anything_else_withdraws_the_card_and_is_answered(waiting, write, model, text):
     model.will("It is a direct flight.")
 

@@ -2,7 +2,7 @@ import re
 from collections import Counter
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
@@ -27,6 +27,33 @@ def is_signed_in(client):
 def test_case_spaces_and_accents_do_not_matter():
     Booking.objects.filter(pk="BK-1003").update(surname="Müller-O'Neil")
     assert "FL-400" in Traveller(" bk-1003 ", "mueller oneil").reads()
+
+
+@pytest.mark.parametrize("typed", ["BK1001", "bk 1001", "BK – 1001"])
+def test_nor_do_the_spaces_and_hyphens_of_a_reference(typed):
+    assert "FL-200" in Traveller(typed, "Okafor").reads()
+
+
+def test_every_spelling_of_a_reference_shares_its_guesses():
+    spellings = ["BK1002", "B-K1002", "bk 1002", "BK-1002", "BK10 02", "BK--1002"]
+    assert [attempt(typed).status_code for typed in spellings] == [400] * 5 + [429]
+
+
+def test_references_that_differ_by_a_hyphen_each_reach_their_own_booking():
+    Booking.objects.create(ref="BK1002", surname="Lindqvist", given_name="Other", passengers=1)
+    assert "Hello, Jonas" in Traveller("BK-1002").reads()
+    assert "Hello, Other" in Traveller("BK1002", "Lindqvist").reads()
+
+
+def test_a_reference_is_found_by_an_index():
+    with CaptureQueriesContext(connection) as queries:
+        attempt("bk 1002")
+    [sql] = [query["sql"] for query in queries if 'FROM "travel_booking"' in query["sql"]]
+    with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":  # Or it would rightly read so small a table whole.
+            cursor.execute("SET LOCAL enable_seqscan = off")
+        cursor.execute(f"{connection.ops.explain_query_prefix()} {sql}")
+        assert "bare_ref" in str(cursor.fetchall())
 
 
 def test_a_wrong_reference_and_a_wrong_surname_are_answered_alike():

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from agent.models import Message, Run
 from rebooking.chat import actions
+from rebooking.travel import trips
 from rebooking.travel.models import Booking, Flight, Hotel
 from tests.chat.travellers import Traveller, pending, say, sign_in
 from tests.support.browser import PHONE, check_accessible
@@ -100,3 +101,45 @@ def test_markup_stays_text_and_long_words_keep_the_layout(demo, operator, model,
     page.set_viewport_size(PHONE)
     page.evaluate("document.documentElement.style.fontSize = '200%'")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+def test_a_whole_night_is_arranged_on_a_phone_without_typing(demo, reviewer, serve, visit):
+    def tap(name):
+        page.get_by_role("button", name=name).or_(page.locator("summary", has_text=name)).click()
+
+    add_connection()
+    Hotel.objects.filter(pk="HTL-LHR").update(
+        address="1 Bath Road, Hounslow", phone="020 7946 0001"
+    )
+    page = visit(serve(), "/")
+    page.set_viewport_size(PHONE)
+    sign_in(page, "bk 1002", "Lindqvist")
+    tap("Filter flights")
+    page.get_by_label("Leave from").select_option("15:00")
+    page.get_by_label("Not via Dublin").check()
+    tap("Show flights")
+    expect(page.locator(".offer:visible")).to_have_count(1)
+    tap("Filter flights")
+    look(page, "Not via Dublin")
+    tap("Remove filter: Leaves from 15:00")
+    tap("Request FL-301")
+
+    expect(page.get_by_role("button", name="Withdraw request")).to_be_visible()
+    tap("Need a hotel?")
+    page.get_by_label("Length").select_option("2 nights")
+    tap("Show hotels")
+    look(page, "for 2 nights")
+    page.locator("#hotels .offer button").first.click()
+    expect(page.locator("#trip")).to_contain_text("1 Bath Road")
+    reviewer.approve(pending())
+    look(page, "You no longer need this stay")
+    tap("Cancel these nights")
+    expect(page.get_by_role("log")).to_contain_text("Hotel cancelled")
+    assert [stay.nights for stay in trips.load("BK-1002").stays] == [1]
+
+    tap("Change my flight")
+    tap("Your stay at")
+    tap("Ask for a refund")
+    look(page, "A refund ends your trip")
+    page.get_by_role("link", name="Bags, meals and other questions").click()
+    look(page, "Compensation")

@@ -12,6 +12,7 @@ from approvals.models import Approval
 from rebooking.chat import actions
 from rebooking.travel.models import Flight
 from tests.chat.travellers import Traveller, pending
+from tests.support.api import Api
 from tests.support.desk import Desk, page_of
 from tests.support.scripts import add_hotel, rebook
 from tests.support.stories import ask, drain
@@ -124,3 +125,12 @@ def test_both_sides_see_that_a_waiting_flight_has_changed(parked, reviewer):
     assert [sign in reads() for sign in signs] == [True, False, False]
     Flight.objects.filter(pk="FL-301").update(status="cancelled")
     assert [sign in reads() for sign in signs] == [False, True, True]
+
+
+def test_a_ticket_that_failed_is_not_shown_as_booked():
+    ada = Traveller("BK-1001")
+    ada.tap("Book FL-201")
+    assert "You are booked to Berlin" in ada.reads()
+    Api("ticketing", "feed").post(f"/changes/{Approval.objects.get().pk}", {"status": "failed"})
+    assert "You are booked" not in ada.reads()
+    assert "We could not issue the ticket" in ada.reads()

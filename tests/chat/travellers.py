@@ -47,9 +47,19 @@ class Traveller(Client):
     def reads(self):
         return " ".join(unescape(re.sub("<[^>]+>", "", self.html())).split())
 
-    def cards(self):
+    def last_reply(self):
+        replies = re.findall(
+            r'class="line reply".*?class="bubble[^>]*>(.*?)</p>', self.html(), re.S
+        )
+        return unescape(replies[-1])
+
+    def give_ups(self):
+        """The same for the buttons that cancel a stay or ask for a refund."""
+        return self.cards("give_up")
+
+    def cards(self, field="card"):
         """Each card's token, by its button's words."""
-        found = re.findall(r'name="card" value="([^"]+)">(.*?)</button>', self.html())
+        found = re.findall(rf'name="{field}" value="([^"]+)">(.*?)</button>', self.html())
         return {unescape(re.sub("<[^>]+>", "", label)): token for token, label in found}
 
     def do(self, path, **fields):

@@ -1,8 +1,10 @@
-"""What travellers are mailed: the outcome of a run, or how their trip now stands."""
+"""What travellers are mailed: the outcome of a run, how their trip stands, what staff wrote."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from agent.models import Run
+from agent.models import Conversation, Run, Speaker
+from agent.models import Message as Said
 from approvals.models import Approval, Delivery, Outcome
 from approvals.notifications import outbox, wording
 from approvals.notifications.transports import Message
@@ -24,11 +26,20 @@ def addresses(subject: str) -> set[str]:
 
 def message(deliveries: Sequence[Delivery]) -> Message:
     # Each reply ends with all that is booked, so a booking's newest says it all.
-    newest = {delivery.subject: delivery.run_id for delivery in deliveries}
+    refs = {delivery.subject for delivery in deliveries}
+    written = _written_by_staff(refs, [delivery.created_at for delivery in deliveries])
+    newest = {one.subject: one.run_id for one in deliveries if one.created_at not in written}
     runs = Run.objects.in_bulk([pk for pk in newest.values() if pk])
     replies = [runs[pk].reply if pk in runs else _standing(ref) for ref, pk in newest.items()]
-    about = f"booking {next(iter(newest))}" if len(newest) == 1 else "bookings"
+    replies += [f"Airline staff have written to you:\n\n{text}" for text in written.values()]
+    about = f"booking {min(refs)}" if len(refs) == 1 else "bookings"
     return wording.written(f"News of your {about}", "notifications/outcome.txt", replies=replies)
+
+
+def _written_by_staff(refs: set[str], moments: list[datetime]) -> dict[datetime, str]:
+    chats = Conversation.objects.filter(agent=AGENT, subject__in=refs)
+    written = Said.objects.filter(conversation__in=chats, speaker=Speaker.STAFF, at__in=moments)
+    return dict(written.order_by("pk").values_list("at", "text"))
 
 
 def _standing(ref: str) -> str:

@@ -15,6 +15,7 @@ from approvals.actors import DECIDERS, Actor
 from approvals.desk import cases, news
 from approvals.errors import Conflict, Forbidden, Invalid, Unavailable
 from approvals.models import Approval, Case, Kind, Outcome, Use
+from approvals.notifications import outbox
 from approvals.quotes import Json, Quote
 from rebooking.chat.actions import conversation_of
 from rebooking.travel import AGENT, pricing
@@ -136,3 +137,4 @@ def write(
         case.unread_since = None
     case.save(update_fields=["has_chat", "unread_since"])
     cases.record("case.written", case, actor, message=message.pk)
+    outbox.pass_on(AGENT, case.subject, message.at)
