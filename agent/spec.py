@@ -142,7 +142,10 @@ class AgentSpec:
     """Tools that only tell `vet` something. It must take their calls out."""
 
     listener: Callable[[str, str, Sequence[Approval]], Heard] | None = None
-    """Hears (subject, text, what waits). Without one, a message is read once the wait is over."""
+    """Hears (subject, text, what waits). Given no text, it only says what waits.
+
+    Without one, a message is read once the wait is over.
+    """
 
     calls_off: Callable[[str, str], bool] = lambda text, tool: yes_no.calls_off(text)
     """Whether a message plainly takes back a request for that tool."""

@@ -65,7 +65,7 @@ class Workspace:
         with self.transaction():
             yield
             is_parked = not is_giving_up and self.can_only_wait and not self.must_listen
-            if is_parked and self.spec.listener:
+            if is_parked:
                 self._tell_what_ended()
             self.transcript.save()
             if is_parked:
@@ -81,9 +81,10 @@ class Workspace:
         asked = [self.approvals[call.pk] for call in calls if call.pk in self.approvals]
         ended = [approval for approval in asked if approval.closed_as != Closed.SET_ASIDE]
         gone = [(call.tool, call.ruled_out) for call in calls if call.ruled_out]
-        if (ended or gone) and len(said := self.transcript.said_in_run) > 1:
+        if self.spec.listener and (ended or gone) and len(said := self.transcript.said_in_run) > 1:
             ending = Ending(self.conversation.subject, ended, "", failed=False, unavailable=gone)
-            self.transcript.reply_aside(self.spec.receipt(ending), said[-1])
+            standing = self.spec.listener(ending.subject, "", self.waiting).words
+            self.transcript.reply_aside(f"{self.spec.receipt(ending)}\n\n{standing}", said[-1])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -36,7 +36,7 @@ def calls_off(text: str, tool: str) -> bool:
 
 def hear(ref: str, text: str, waiting: Sequence[Approval]) -> Heard:
     standing = "\n\n".join(map(_standing, waiting))
-    if yes_no.is_yes(text) or yes_no.is_no(text) or yes_no.is_noted(text):
+    if not text or yes_no.is_yes(text) or yes_no.is_no(text) or yes_no.is_noted(text):
         return Heard(standing)
     answer = planner.answer(trips.load(ref), text)
     said = answer.reading

@@ -90,6 +90,7 @@ def test_a_hotel_can_be_had_while_the_flight_waits(write, reviewer):
         told = write("yes")
     assert (Change.objects.get().hotel_id, pending().tool) == ("HTL-LHR", "rebook")
     assert Change.objects.get().hotel.name in told
+    assert "to decide on FL-301" in told
 
     reviewer.approve(pending())
     drain()

@@ -116,7 +116,8 @@ def _what(quote: Quote | Approval) -> str:
         return _route(tuple(map(Leg.of, legs)), tuple(notes), is_offer=True)
     if "first_night" in facts:
         check_out = date.fromisoformat(facts["first_night"]) + timedelta(days=facts["nights"])
-        return _item(Item(evidence["summary"], facts["airport"], check_out))
+        stay = evidence["summary"].removeprefix("cancelling ")  # Its heading or button says that.
+        return _item(Item(stay, facts["airport"], check_out))
     return _item(Item(" and ".join(map(_named, evidence["current"])) if facts else ""))
 
 
