@@ -38,7 +38,8 @@ def hear(ref: str, text: str, waiting: Sequence[Approval]) -> Heard:
     standing = "\n\n".join(map(_standing, waiting))
     if not text or yes_no.is_yes(text) or yes_no.is_no(text) or yes_no.is_noted(text):
         return Heard(standing)
-    answer = planner.answer(trips.load(ref), text)
+    trip = trips.load(ref)
+    answer = planner.answer(trip, text)
     said = answer.reading
     wanted = {answer.call.tool} if answer.call else said.wants
     rivals = [one for one in waiting if wanted & RIVALS.get(one.tool, set())]
@@ -58,12 +59,14 @@ def hear(ref: str, text: str, waiting: Sequence[Approval]) -> Heard:
     is_blocked = not set(rivals) <= set(cards)
     lines = [
         "" if is_blocked and said.topics[:1] == ("flight",) else answer.words,
-        HOW_TO_STAY if wanted == {"add_hotel"} and not (rivals or said.declined) else "",
+        HOW_TO_STAY
+        if wanted == {"add_hotel"} and not (rivals or said.declined or trip.stays)
+        else "",
         receipts.PERSON if answer.person else "",
         f"{standing} {ONE_AT_A_TIME}" if is_blocked or has_doubts else standing,
     ]
     words = "\n\n".join(filter(None, lines))
-    is_understood = bool(said.topics or has_doubts or said.is_greeting or said.is_farewell)
+    is_understood = bool(said.topics or has_doubts or said.is_only("greeting", "farewell"))
     return Heard(words, person=answer.person, is_understood=is_understood, amends=amends)
 
 

@@ -5,7 +5,7 @@ import pytest
 from agent.models import Message, Run
 from approvals import expiry
 from approvals.models import Approval, Case
-from rebooking.assistant import topics
+from rebooking.assistant import planner, topics
 from rebooking.travel.models import Change, SeatClaim
 from tests.chat.travellers import Traveller, pending
 from tests.support.desk import Desk, page_of
@@ -121,6 +121,12 @@ def test_a_model_is_not_asked_during_the_wait_but_later_reads_what_rules_could_n
     drain()
     heard = [turn.text for turn in model.prompts[-1].turns if turn.role == "user"]
     assert heard == ["Please help.", "zimmerchen waere nett"]
+
+
+def test_a_fault_in_the_answer_does_not_cost_the_request(write, monkeypatch):
+    monkeypatch.setattr(planner, "answer", lambda trip, text: 1 / 0)
+    assert "Your request stands" in write("how long will this take?")
+    assert (Run.objects.get().state, outcomes()) == ("pending_approval", {"rebook": "pending"})
 
 
 def test_a_cancel_that_follows_a_tap_before_any_worker_read_it_buys_nothing():
