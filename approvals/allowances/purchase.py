@@ -10,7 +10,7 @@ from django.utils import timezone
 from approvals import audit, history, lifecycle, policy, spending, statements
 from approvals.actors import Actor
 from approvals.allowances.ending import end_lapsed, fail, overtake
-from approvals.errors import NotAllowed, Unavailable
+from approvals.errors import Conflict, NotAllowed, Unavailable
 from approvals.models import Approval, Outcome, Use
 from approvals.models.gate import Closed
 from approvals.quotes import Json, Quote
@@ -19,10 +19,11 @@ META_KEY = "idempotency_key"
 """Where an allowance's id travels in an MCP call's `_meta`."""
 
 
-class _Lapsed(Exception):
+class _Lapsed(Conflict):
     """The allowance no longer holds. Raised to roll back the purchase's transaction."""
 
     def __init__(self, why: Closed, fresh: Quote) -> None:
+        super().__init__(why.label)
         self.why, self.fresh = why, fresh
 
 
@@ -43,8 +44,7 @@ def use(
     try:
         with transaction.atomic():
             approval = _lock_for(allowance_id, agent, tool, arguments)
-            if approval.is_unspent:
-                _buy(approval, quote, buy)
+            use_locked(approval, quote=quote, buy=buy)
             return approval
     # The rollback has given the rivals back, and freed the locks that the quote took.
     except _Lapsed as lapsed:
@@ -63,9 +63,12 @@ def _lock_for(allowance_id: UUID, agent: str, tool: str, arguments: Json) -> App
     return approval
 
 
-def _buy(
-    approval: Approval, quote: Callable[[], Quote], buy: Callable[[Approval, Quote], str]
+def use_locked(
+    approval: Approval, *, quote: Callable[[], Quote], buy: Callable[[Approval, Quote], str]
 ) -> None:
+    """`use`, in the caller's transaction, which must be rolled back if this raises `Conflict`."""
+    if not approval.is_unspent:
+        return
     actor, rivals = Actor.agent(approval.agent), rivals_of(approval)
     if has_winner(rivals):
         overtake(approval)

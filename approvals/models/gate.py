@@ -281,7 +281,9 @@ class Approval(models.Model):
 
     @property
     def was_instant(self) -> bool:
-        """The gate allowed it at once, so it has never waited or held anything."""
+        """It was allowed at once, so it has never waited or held anything."""
+        if self.rule == PART:
+            return not self.asks_consent
         return self.outcome == Outcome.AUTO and not (self.waiting_since or self.decided_by_id)
 
     @property

@@ -7,7 +7,8 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import batches, statements
+from approvals import audit, batches, statements
+from approvals.actors import Actor
 from approvals.background import dispatch, outages
 from approvals.batches import Parts
 from approvals.errors import Conflict, Unavailable
@@ -71,7 +72,9 @@ def _settle(plan: Plan, parts: Parts, some: list[Line]) -> None:
             named = [flights[pk] for pk in line.offer_id.split("+") if pk in flights]
             line.why = _try(plan, parts, line, trip, named)
         if line.state == Line.State.PLANNED:
-            line.state = Line.State.SET_ASIDE
+            line.state, data = Line.State.SET_ASIDE, {"plan": plan.pk, "why": line.why}
+            actor = Actor.agent(AGENT)
+            audit.record("plan.set_aside", actor, agent=AGENT, subject=line.booking_id, data=data)
         statements.save(line, "state", "why", "approval")
     waiting_list.update(some, plan.hold_seconds)
     signals.lines_settled.send(Line, lines=some)
@@ -90,8 +93,8 @@ def _try(plan: Plan, parts: Parts, line: Line, trip: Trip, flights: list[stock.S
                 until = timezone.now() + timedelta(seconds=plan.hold_seconds)
                 approval = parts.offer(call, quote, until)
             else:
-                purchase = Purchase(parts.allow(call, quote).pk, call.tool, call.arguments)
-                approval = purchase.attempt()
+                approval = parts.allow(call, quote)
+                Purchase(approval.pk, call.tool, call.arguments).make_locked(approval, trip)
     except Conflict as refusal:
         return REFUSALS.get(type(refusal), Line.Why.CHANGED)
     except outages.ERRORS:

@@ -8,6 +8,7 @@ from approvals.models import Approval, AuditEntry, Case
 from rebooking.storm import drafts
 from rebooking.storm.models import Plan, Waiting
 from rebooking.travel.models import Booking, Change, Flight
+from rebooking.travel.purchases import Purchase
 from tests.storm.stories import approve, clear, outcomes, settle, shown, small_storm, solve
 from tests.support.api import Api
 from tests.support.rules import check_rules
@@ -142,6 +143,7 @@ def test_what_changed_since_solving_is_set_aside_and_the_rest_is_bought(supervis
     assert list(Approval.objects.filter(outcome="pending")) == [asking]
     assert [case.subject for case in Case.objects.all()] == ["REFUSED"]
     assert {one.booking_id for one in Waiting.objects.all()} == {"DEARER", "LATER", "GREW", "FULL"}
+    assert AuditEntry.objects.filter(action="plan.set_aside").count() == 7
     wanted = {"amount": 800, "spent": 60, "placed": 1, "setAside": 7}
     assert wanted.items() <= shown(supervisor, plan).items()
     check_rules()
@@ -156,6 +158,20 @@ def test_the_gate_keeps_the_total_even_if_the_lines_do_not(supervisor):
     approve(supervisor, plan)
 
     assert list(Change.objects.values_list("amount", flat=True)) == [150, 150]
+
+
+def test_one_line_that_fails_holds_up_no_other(supervisor, monkeypatch):
+    small_storm("A", "B", "C")
+    plan, move = solve(supervisor), Purchase._move
+
+    def fail_for_b(purchase, change, facts):
+        move(purchase, change, facts)
+        assert change.booking_id != "B"
+
+    monkeypatch.setattr(Purchase, "_move", fail_for_b)
+    assert outcomes(approve(supervisor, plan)) == {"A": "booked", "B": "failed", "C": "booked"}
+    assert (flights("B"), seats_left("EARLY")) == (["X"], 7)
+    check_rules()
 
 
 def test_everyone_left_out_has_a_reason(supervisor, reviewer, use_policy):
