@@ -53,12 +53,20 @@ class OverTotal(Conflict):
 
 
 @transaction.atomic(savepoint=False)
-def ask(call: Call, quote: Quote) -> Approval:
-    """A person decides it, whatever it costs. The quote's `concern` says what it is."""
+def ask(call: Call, quote: Quote, *, parts_tool: str) -> Approval:
+    """A person decides it, whatever it costs. The quote's `concern` says what it is.
+
+    It goes to the queue of its parts' tool unless it has its own, and needs two people if they do.
+    """
     batch = _new(call, lifecycle.lock_for_call(call.agent, quote.subject), quote)
     [verdict] = gate.preview(call.agent, quote.subject, [(call.tool, quote, call.arguments)])
+    if verdict.is_denied:
+        raise Denied(verdict.reason)
+    rules = policy.of(call.agent)
+    own, theirs = rules.tool(call.tool), rules.tool(parts_tool)
     batch.rule, batch.reason, batch.limit = BATCH, quote.concern, verdict.limit
-    batch.queue, batch.needs_two = verdict.queue, verdict.needs_two
+    batch.queue = own.queue or theirs.queue or verdict.queue
+    batch.needs_two = verdict.needs_two or theirs.two_people
     batch.waiting_since = timezone.now()
     batch.expires_at = batch.waiting_since + timedelta(seconds=verdict.deadline_seconds)
     batch.requested_trace = telemetry.requested(batch)

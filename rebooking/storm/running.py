@@ -15,7 +15,7 @@ from approvals.errors import Conflict, Unavailable
 from rebooking.storm import lines, plans, signals, stranded, waiting_list
 from rebooking.storm.leases import Lease, Lost
 from rebooking.storm.models import Line, Plan
-from rebooking.travel import pricing, stock, wording
+from rebooking.travel import AGENT, pricing, stock, wording
 from rebooking.travel.models import Booking
 from rebooking.travel.purchases import Purchase
 from rebooking.travel.trips import Trip

@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from rebooking.storm.options import Option
 
 TOLERANCE = 0.005
-"""The search ends once the total is proven to be this near the best."""
+"""The search ends once the storm's total is proven to be this near the best."""
+TOLERANCE_FOR_A_ROUTE = 0.02
+"""One set of competing groups may use the slack that others left, up to this."""
 SMALL = 1000
 """A storm with no more variables than this gets the very best."""
 SECONDS = 3.0
@@ -53,14 +55,20 @@ def solve(
     """`report` is called often, with the share that is done. It may raise to stop the work."""
     taken: list[Counter[int]] = [Counter() for _ in groups]
     weights, done, programs = delay_weights(groups), 0, []
-    tolerance = TOLERANCE if sum(len(group.options) for group in groups) > SMALL else 0
-    for members in _competing(groups):
+    is_small, spare = sum(len(group.options) for group in groups) <= SMALL, 0.0
+
+    def slack(bound: float) -> float:
+        most = min(TOLERANCE * bound + max(spare, 0), TOLERANCE_FOR_A_ROUTE * bound)
+        return 1e-6 + (0 if is_small else most)
+
+    for members in sorted(_competing(groups), key=len, reverse=True):
         program = _Program([groups[at] for at in members], seats, weights)
-        for share in program.solve(tolerance):
+        for share in program.solve(slack):
             report((done + share * len(members)) / len(groups))
         for group, option, parties in program.taken():
             taken[members[group]][option] = parties
         done += len(members)
+        spare += (1 + TOLERANCE) * program.least_total - program.total
         programs.append((program.placed, program.most_placed, program.total, program.least_total))
     placed, most, total, least = map(sum, zip(*programs, (0, 0, 0, 0), strict=True))
     return Seating(
@@ -143,19 +151,23 @@ class _Program:
         for at in np.flatnonzero(self.best):
             yield int(self.group[at]), int(at - self.starts[self.group[at]]), int(self.best[at])
 
-    def solve(self, tolerance: float) -> Iterator[float]:
-        """Yields the share that is done."""
+    def solve(self, slack: Callable[[float], float]) -> Iterator[float]:
+        """Yields the share that is done. `slack` says how far above a bound the total may stay."""
+        # Less than a quarter of a passenger in all, which steers the placing to cheap seats.
+        dearest = np.maximum.reduceat(self.cost, self.starts[:-1])
+        nudge = self.cost / (4 * (dearest @ self.upper[: len(dearest)]) + 1)
         for done, row in enumerate(self.priority_rows.values()):
             yield done / len(self.priority_rows) / 2
             passengers = self.size * (self.priority == row)
             if self._seat_greedily(row):
                 self.most_placed += int(passengers @ self.best)
-            else:  # Passengers are whole, so being less than one from the bound is the best.
-                self.most_placed += math.floor(1e-6 - self._minimise(-passengers, 0.99, 0))
+            else:  # Passengers are whole, so this near the bound there is no room for one more.
+                bound = self._minimise(nudge - passengers, lambda _: 0.74)
+                self.most_placed += math.floor(0.25 - bound)
             self.lower[row] = passengers @ self.best
             self.relaxed.changeRowBounds(row, self.lower[row], math.inf)
         yield 0.5
-        self.least_total = self._minimise(self.cost, 1e-6, tolerance)
+        self.least_total = self._minimise(self.cost, slack)
 
     def _seat_greedily(self, priority_row: int) -> bool:
         """A first answer for this priority, large parties first. True if it seats them all."""
@@ -175,8 +187,8 @@ class _Program:
                 np.subtract.at(left, self.rows[own[at]], self.uses[own[at]] * parties)
         return not left[members].any()
 
-    def _minimise(self, cost: Array, slack: float, share: float) -> float:
-        """Improve `best` until it is within `slack`, or `share`, of a bound. Returns that bound.
+    def _minimise(self, cost: Array, slack: Callable[[float], float]) -> float:
+        """Improve `best` until it is within `slack` of a bound. Returns that bound.
 
         The relaxation, in which parties may split, gives the bound and says where to look. Ever
         larger searches follow, and only the last is over everything that could still help.
@@ -186,17 +198,14 @@ class _Program:
         bound, solution = self.relaxed.getObjectiveValue(), self.relaxed.getSolution()
         split, extra_cost = np.array(solution.col_value), np.array(solution.col_dual)
 
-        def is_near() -> bool:
-            return bool(cost @ self.best - bound <= max(slack, share * bound))
-
+        allowed = slack(bound)
         promising = (split > 1e-6) | self._lowest_of_each_group(extra_cost, 4)
-        whole_parties = np.floor(split + 1e-6)
-        for kept in (whole_parties, whole_parties * (self.size > 1), whole_parties * 0):
-            if not is_near():
-                self._search(promising, cost, kept, slack, share)
-        if not is_near():
-            useful = extra_cost <= cost @ self.best - bound
-            bound = max(bound, self._search(useful, cost, whole_parties * 0, slack, share))
+        whole = np.floor(split + 1e-6)
+        for kept in (whole, whole * (self.size > 1), np.minimum(whole, self.best), whole * 0):
+            if cost @ self.best - bound > allowed:
+                self._search(promising, cost, kept, allowed / 2)
+        if (excess := cost @ self.best - bound) > allowed:
+            bound = max(bound, self._search(extra_cost <= excess, cost, whole * 0, allowed))
         return bound
 
     def _lowest_of_each_group(self, values: Array, count: int) -> Array:
@@ -205,13 +214,13 @@ class _Program:
         chosen[order] = np.arange(len(values)) - self.starts[self.group] < count
         return chosen
 
-    def _search(self, among: Array, cost: Array, kept: Array, slack: float, share: float) -> float:
+    def _search(self, among: Array, cost: Array, kept: Array, slack: float) -> float:
         """For a better answer in whole parties, with at least `kept`. Returns its own bound."""
         can_start = bool((self.best >= kept).all())
         columns = np.flatnonzero(among | (self.best > 0) & can_start)
         highs = self._model(columns, cost, kept, whole=True)
         highs.setOptionValue("mip_abs_gap", slack)
-        highs.setOptionValue("mip_rel_gap", share / 2)
+        highs.setOptionValue("mip_rel_gap", 0.0)
         highs.setOptionValue("time_limit", SECONDS)
         if can_start:
             highs.setSolution(

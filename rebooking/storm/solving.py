@@ -120,7 +120,7 @@ def _ask(plan: Plan, draft: Draft) -> Approval:
         concern=f"One decision, to {summary}.",
     )
     arguments = {"plan_id": str(plan.pk), "mode": plan.mode}
-    return batches.ask(Call(AGENT, TOOL, {**arguments}, id=plan.pk), quote)
+    return batches.ask(Call(AGENT, TOOL, {**arguments}, id=plan.pk), quote, parts_tool="rebook")
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -50,6 +51,12 @@ class Purchase:
             quote=self._lock_and_quote,
             buy=self._buy,
         )
+
+    def make_locked(self, approval: Approval, trip: Trip) -> None:
+        """For a caller that holds the locks, and has read both rows under them."""
+        self.trip = trip
+        quote = partial(pricing.quote_for, trip, self.tool, self.arguments, self.allowance_id)
+        allowances.use_locked(approval, quote=quote, buy=self._buy)
 
     def _lock_and_quote(self) -> Quote:
         self.trip = trips.load(self.arguments["booking_ref"], lock=True)

@@ -99,6 +99,16 @@ def test_ceilings_and_two_people_apply_to_the_total(supervisor, use_policy):
     assert Change.objects.count() == 3
 
 
+def test_a_plan_is_no_way_round_the_rules_for_rebooking(supervisor, reviewer, use_policy):
+    rebook = '[tools.rebook]\neffect = "spend"\nreview = "always"\n'
+    use_policy(f'{rebook}queue = "fares"\ntwo_people = true', packaged_tools=False)
+    small_storm("A")
+    plan = solve(supervisor)
+
+    assert reviewer.approve(plan.approval).status_code == 403
+    assert approve(supervisor, plan).state == "pending"
+
+
 def test_a_plan_that_is_rejected_or_expires_changes_nothing(supervisor, clock):
     small_storm("A")
     rejected = solve(supervisor)
