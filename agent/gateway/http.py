@@ -10,6 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp_types import INVALID_REQUEST
 from opentelemetry import context
+from sse_starlette.sse import AppStatus
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 
@@ -24,6 +25,9 @@ from approvals.people import accounts
 from approvals.telemetry import restore
 
 PREFIX = "/mcp/"
+
+# Or the SDK's streams would be cut the moment that the process is told to stop.
+AppStatus.disable_automatic_graceful_drain()
 
 
 @dataclass

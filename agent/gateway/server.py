@@ -32,6 +32,7 @@ from approvals.quotes import Json
 
 logger = logging.getLogger(__name__)
 
+# Less than a web server that is stopping waits for its requests.
 PROGRESS_SECONDS = 5
 
 type Answer = CallToolResult | dict[str, Any]
@@ -132,6 +133,8 @@ async def _hold(ctx: Context, asker: Asker, standing: Standing) -> Answer:
     patience, began = declarations.current().agents[asker.spec.name].wait_seconds, time.monotonic()
     call_id = standing.id
     while not standing.is_over and (waited := time.monotonic() - began) < patience:
+        if threads.is_stopping():
+            break
         await ctx.session.report_progress(round(waited, 3), patience, answers.progress(standing))
         seconds = min(patience - waited, PROGRESS_SECONDS)
         standing = await calls.FINISHED.until(call_id, seconds, lambda _: calls.standing(call_id))

@@ -9,6 +9,9 @@ from channels.db import DatabaseSyncToAsync
 _for_queries = ThreadPoolExecutor(4, thread_name_prefix="gateway-queries")
 _for_tools = ThreadPoolExecutor(64, thread_name_prefix="gateway-tools")
 
+is_stopping: Callable[[], bool] = lambda: False  # noqa: E731
+"""Whoever runs the web server sets this, so that held calls are answered before it stops."""
+
 
 async def query[T](job: Callable[[], T]) -> T:
     return await _on(_for_queries, job)

@@ -36,6 +36,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[], None], stop: Ev
         ws_max_size=4096,  # Pages only listen.
     )
     server = uvicorn.Server(config)
+    threads.is_stopping = lambda: server.should_exit
     room = open_files.raise_limit()
     started = ExitStack()
     async with BlockingPortal() as loop:

@@ -17,7 +17,7 @@ from agent.models import Run
 from approvals import decisions
 from approvals.models import Approval
 from tests.anytool.conftest import declare  # noqa: F401
-from tests.gateway.rig import AGENTS, Shop, Wire, decide, messages, pending, status, text
+from tests.gateway.rig import AGENTS, MODERN, Shop, Wire, decide, messages, pending, status, text
 from tests.support.boundaries import Crash, at_each_boundary
 from tests.support.otlp import Receiver
 from tests.support.processes import eventually
@@ -155,7 +155,9 @@ def test_a_result_is_collected_only_once_it_is_delivered(declare, shop, operator
     assert shop.ran == ["note", "note"]
 
 
-def test_a_call_joins_its_clients_trace(shop, start, operator, reviewer):
+def test_a_call_joins_its_clients_trace_and_a_stop_answers_held_calls(
+    shop, start, operator, reviewer
+):
     def parent(digit):
         return f"00-{digit * 32}-{'b' * 16}-01"
 
@@ -167,7 +169,13 @@ def test_a_call_joins_its_clients_trace(shop, start, operator, reviewer):
         wire.result_of(held)
         Wire(server, operator, version="2025-11-25", traceparent=parent("2")).call("look")
         wire.call("note")
-        server.stop()
+        with ThreadPoolExecutor() as pool:
+            wires = [Wire(server, operator, "patient", era) for era in (MODERN, "2025-11-25")]
+            waits = [pool.submit(wire.call, "refund", era=wire.version) for wire in wires]
+            eventually(lambda: Approval.objects.filter(agent="patient").count() == 2)
+            server.stop()
+        assert [status(future.result()) for future in waits] == ["pending", "pending"]
+        assert "Traceback" not in server.log.read_text()
 
         assert [call["meta"]["traceparent"][3:35] for call in shop.calls[:2]] == [
             "1" * 32,
