@@ -27,7 +27,7 @@ from approvals.telemetry import restore
 PREFIX = "/mcp/"
 
 # Or the SDK's streams would be cut the moment that the process is told to stop.
-AppStatus.disable_automatic_graceful_drain()
+AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
 
 
 @dataclass
