@@ -10,12 +10,13 @@ from uuid import UUID
 from django.db.models import Max, Q, QuerySet
 from django.utils.text import Truncator
 
-from agent import edits
+from agent import definitions, edits
+from agent.mcp import declarations
 from agent.models import Message, Run, Speaker, ToolCall
 from approvals.actors import Actor
 from approvals.models import Approval, Case, Kind
 from approvals.money import money
-from approvals.presenters import LATEST, About, Line, Presenter, RequestWarning
+from approvals.presenters import LATEST, About, Definition, Line, Presenter, RequestWarning
 from approvals.quotes import Json
 from approvals.validation import json_object
 
@@ -34,6 +35,13 @@ class RunPresenter(Presenter):
     ) -> Iterator[tuple[Approval, RequestWarning]]:
         yield from _written_since(approvals, self.asker)
         yield from _wrong_prices(approvals)
+
+    def definition(self, approval: Approval) -> Definition | None:
+        is_declared = approval.agent in declarations.current().agents
+        return definitions.of(approval.agent, approval.tool) if is_declared else None
+
+    def has_edit_form(self, approval: Approval) -> bool:
+        return approval.agent in declarations.current().agents
 
     def transcript(self, approval: Approval) -> list[Line]:
         if not approval.run_id:

@@ -91,6 +91,15 @@ class Label(NamedTuple):
     shows_arguments: bool = True
 
 
+class Definition(NamedTuple):
+    """What a tool's server says of it."""
+
+    title: str
+    description: str
+    schema: Mapping[str, Any]
+    """The JSON Schema of its arguments."""
+
+
 class CaseLabel(NamedTuple):
     who: str
     about: str = ""
@@ -201,6 +210,14 @@ class Presenter:
     def evidence(self, approval: Approval) -> Panel | None:
         """With none, the page lists the arguments, facts and evidence of the quote."""
         return None
+
+    def definition(self, approval: Approval) -> Definition | None:
+        """Gives the listed arguments their titles and defaults, and the edit form its fields."""
+        return None
+
+    def has_edit_form(self, approval: Approval) -> bool:
+        """Whether the desk offers its own form, whose arguments go to `edit`."""
+        return False
 
     def transcript(self, approval: Approval) -> list[Line]:
         return []

@@ -5,10 +5,6 @@ class GatewayConfig(AppConfig):
     name = "agent.gateway"
 
     def ready(self) -> None:
-        from agent.gateway.presenter import GatewayPresenter
-        from agent.mcp import declarations
-        from approvals import presenters
+        from agent.gateway import presenter
 
-        presenter = GatewayPresenter()
-        for name in declarations.current().gateways:
-            presenters.register(presenter, name)
+        presenter.register()

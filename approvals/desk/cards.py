@@ -1,18 +1,21 @@
 """An approval in the desk's words."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from approvals import outcomes, presenters
+from approvals import outcomes, policy, presenters
 from approvals.actors import Actor
+from approvals.desk import readable
+from approvals.desk.readable import Gist, Listing
+from approvals.desk.schemas import Schema
 from approvals.errors import Forbidden
 from approvals.models import Approval, Kind, Outcome, Use
 from approvals.money import money
-from approvals.presenters import Action, Label, Presenter
+from approvals.presenters import Action, Definition, Label, Presenter
+from approvals.quotes import Json
 
 
 class State(NamedTuple):
@@ -74,14 +77,21 @@ class Card:
         action = self.presenter.action(self.approval.tool)
         return replace(action, icon="person", noun=self.advice.noun) if self.advice else action
 
-    @property
-    def gist(self) -> str:
+    @cached_property
+    def gist(self) -> Gist:
         """The arguments on one line, unless the label says it all."""
         given = self.approval.arguments if self.label.shows_arguments else {}
         if self.advice:
-            return _plain(given.get(self.approval.kind, ""))
-        told = ((name, value) for name, value in given.items() if value != self.approval.subject)
-        return ", ".join(f"{name}: {_plain(value)}" for name, value in told)
+            return Gist(str(given.get(self.approval.kind, "")), is_cut=False)
+        return readable.gist({name: v for name, v in given.items() if v != self.approval.subject})
+
+    @property
+    def has_price(self) -> bool:
+        """A purchase has one even if it is unknown. A write that pays nothing has none."""
+        approval = self.approval
+        if self.advice or approval.amount is not None:
+            return not self.advice
+        return policy.of(approval.agent).tool(approval.tool).effect == "spend"
 
     @property
     def title(self) -> str:
@@ -122,6 +132,8 @@ class Card:
             return State(self.advice.given, "success")
         if self.advice and approval.outcome == Outcome.REJECTED:
             return State(self.advice.refused, "warning")
+        if approval.outcome == Outcome.MODIFIED and self.presenter.has_edit_form(approval):
+            return State("Edited", outcomes.TABLE[Outcome.MODIFIED].tone)
         allowed = "Approved" if approval.outcome == Outcome.APPROVED else "Allowed"
         if not (ending := outcomes.ending(approval)):
             return State(allowed, "info")
@@ -132,21 +144,39 @@ class Card:
         }
         return State(own.get(ending) or usual.desk.format(allowed=allowed), usual.tone)
 
-    @property
-    def arguments(self) -> str:
-        return json.dumps(self.approval.arguments, indent=2, ensure_ascii=False)
+    @cached_property
+    def definition(self) -> Definition | None:
+        return self.presenter.definition(self.approval)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.definition and self.definition.schema)
 
     @property
-    def particulars(self) -> dict[str, list[tuple[str, str]]]:
-        """Whatever the quote holds, for a request that has no evidence panel."""
-        approval = self.approval
-        parts = {"Arguments": approval.arguments, "Facts": approval.facts}
-        parts["Evidence"] = approval.evidence
-        return {
-            title: [(name.replace("_", " "), _plain(value)) for name, value in part.items()]
-            for title, part in parts.items()
-            if part
-        }
+    def may_edit(self) -> bool:
+        has_form = not self.advice and self.presenter.has_edit_form(self.approval)
+        return has_form and self.is_under_review
+
+    @cached_property
+    def arguments(self) -> str:
+        """As JSON. Empty if that is too long for the request's page."""
+        exact = readable.as_json(self.approval.arguments)
+        return readable.visible(exact) if len(exact) <= readable.ROOM else ""
+
+    @cached_property
+    def listing(self) -> Listing:
+        previous = self.approval.previous
+        before = previous.arguments if previous else None
+        return readable.listing(self.approval.arguments, self.schema, before)
+
+    @property
+    def quote(self) -> dict[str, Json]:
+        parts = {"Facts": self.approval.facts, "Evidence": self.approval.evidence}
+        return {title: part for title, part in parts.items() if part}
+
+    @property
+    def quoted(self) -> dict[str, Listing]:
+        return {title: readable.listing(part, Schema()) for title, part in self.quote.items()}
 
 
 class Rights(NamedTuple):
@@ -180,7 +210,3 @@ def total(amounts: Iterable[tuple[Decimal | None, str]]) -> str:
             sums[currency] = sums.get(currency, Decimal(0)) + amount
     parts = [money(amount, currency) for currency, amount in sums.items()]
     return " + ".join([*parts, f"{unpriced} with no price"] if unpriced else parts)
-
-
-def _plain(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -77,6 +77,7 @@ class Figures:
     unaided: int
     expired: int
     spend: str
+    currency: str
     median_wait: str
     slow_wait: str
     outcomes: Chart
@@ -85,7 +86,8 @@ class Figures:
     loads: list[Load]
 
 
-def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
+def gather(approvals: QuerySet[Approval], span: Span, agent: str = "") -> Figures:
+    """Spending is charted in the currency of `agent`, or else in the policy file's."""
     start = timezone.now() - span.steps * span.step
     # A consent that lapsed never reached the desk.
     recent = approvals.filter(decided_at__gte=start).exclude(kind=Kind.CONSENT)
@@ -99,7 +101,7 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
         .annotate(Count("pk"), spent=Sum("charged", filter=Q(use=Use.DONE)))
     )
 
-    currency = policy.current().limit.currency
+    currency = (policy.of(agent) if agent else policy.current()).limit.currency
     counts = {outcome: [Decimal(0)] * span.steps for outcome in map(str, OUTCOMES)}
     spends = {outcome: [Decimal(0)] * span.steps for outcome in map(str, list(OUTCOMES)[:2])}
     for step, outcome, unit, number, spent in groups:
@@ -116,6 +118,7 @@ def gather(approvals: QuerySet[Approval], span: Span) -> Figures:
         unaided=int(sum(counts[Outcome.AUTO])),
         expired=int(sum(counts[Outcome.EXPIRED])),
         spend=total((spent, unit) for _, _, unit, _, spent in groups if spent),
+        currency=currency,
         median_wait=percentile(waits, 50),
         slow_wait=percentile(waits, 90),
         outcomes=Chart(span.labels, _by_outcome(counts)),

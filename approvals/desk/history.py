@@ -1,25 +1,31 @@
 """What has happened so far: earlier decisions, what was said, and the audit timeline."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple, TypedDict
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from approvals import presenters
 from approvals.actors import Actor
+from approvals.desk import readable
 from approvals.desk.cards import Card, total
-from approvals.models import Approval, AuditEntry, Case, Use
+from approvals.models import Approval, AuditEntry, Case, Outcome, Use
 from approvals.presenters import LATEST, Line, Presenter
+
+LATELY = timedelta(hours=24)
+OF_CLIENT = 10
 
 EVENTS = {
     "approval.allowed": "Allowed without review",
     "approval.requested": "Sent for review",
-    "approval.modified": "Swapped",
+    "approval.modified": "Swapped or edited",
     "approval.first_approved": "First approval given",
     "approval.extended": "Deadline extended",
     "call.denied": "Denied by the policy",
     "approval.granted": "Allowed as part of what a person approved",
-    "call.started": "Purchase started",
+    "call.started": "Started",
     "call.done": "Carried out",
     "call.failed": "Not carried out",
     "call.unknown": "Result unknown",
@@ -54,10 +60,10 @@ def shown_to(
 ) -> History:
     """A subject's past, without anything that tells of a request that the actor may not read."""
     requests = actor.visible().filter(agent=about.agent, subject=about.subject)
-    latest = requests.select_related("decided_by").order_by("-requested_at")[:LATEST]
-    bought = (one for one in latest if one.use == Use.DONE)
+    latest = _cards(requests.order_by("-requested_at")[:LATEST])
+    bought = (one.approval for one in latest if one.approval.use == Use.DONE and one.has_price)
     return {
-        "earlier": [Card(approval) for approval in latest],
+        "earlier": latest,
         "spent": total((one.charged, one.currency) for one in bought),
         "transcript": _without_hidden_calls(actor, lines),
         "timeline": _timeline(actor.only_visible(entries), presenters.of(about.agent)),
@@ -68,6 +74,18 @@ def around(actor: Actor, approval: Approval) -> History:
     its_run = Q(run_id=approval.run_id) if approval.run_id else Q()
     entries = AuditEntry.objects.filter(Q(approval_id=approval.pk) | its_run)
     return shown_to(actor, approval, presenters.of(approval.agent).transcript(approval), entries)
+
+
+def of_client(actor: Actor, approval: Approval) -> list[Card]:
+    """What else its client has waiting, and then the latest of what was decided, for any agent."""
+    theirs = actor.visible().filter(requested_by=approval.requested_by_id).exclude(pk=approval.pk)
+    waiting = theirs.filter(outcome=Outcome.PENDING).order_by("-expires_at")
+    decided = theirs.filter(decided_at__gte=timezone.now() - LATELY).order_by("-decided_at")
+    return _cards(waiting[:OF_CLIENT]) + _cards(decided[:OF_CLIENT])
+
+
+def _cards(requests: QuerySet[Approval]) -> list[Card]:
+    return list(map(Card, readable.for_list(requests.select_related("decided_by"))))
 
 
 def said_about(approval: Approval, lines: list[Line]) -> Said:

@@ -1,9 +1,13 @@
+import re
+from types import SimpleNamespace
+
 from django.contrib.auth.models import User
 
 from agent.models import Run
 from approvals.models import Approval, Case
-from rebooking.demo import crowd
+from rebooking.demo import crowd, gateway
 from rebooking.travel import search, stays, trips
+from tests.gateway.rig import Wire, text
 from tests.support.browser import signed_in
 from tests.support.processes import eventually
 
@@ -16,15 +20,19 @@ OFFERS = {
 
 def test_the_demo_opens_on_a_busy_desk_and_leaves_its_own_bookings_alone(serve):
     server = serve("demo")
-    eventually(lambda: Approval.objects.count() == len(crowd.TRAVELLERS), 90)
+    requests = len(crowd.TRAVELLERS) + len(gateway.CALLS)
+    eventually(lambda: Approval.objects.count() == requests, 90)
+    printed = re.search(r"Authorization: (.+)", server.output())[1]
+    client = Wire(server, SimpleNamespace(headers={"Authorization": printed}), gateway.AGENT)
+    assert "ORD-7741" in text(client.call("find_orders", customer="C-1042"))
     server.stop()
     crowd.arrive()
 
-    assert Run.objects.count() == len(crowd.TRAVELLERS)
+    assert Run.objects.count() == requests
     outcomes = set(Approval.objects.values_list("outcome", flat=True))
     assert outcomes == {"pending", "auto", "approved", "rejected"}
     assert Case.objects.count() == 3
-    assert "(11) Queue" in signed_in(User.objects.get(username="reviewer")).get("/desk/").text
+    assert "(14) Queue" in signed_in(User.objects.get(username="reviewer")).get("/desk/").text
     board = signed_in(User.objects.get(username="supervisor")).get("/desk/board/")
     assert board.context["total"].counts["untouched"] > 100
     for ref, expected in OFFERS.items():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -72,6 +73,18 @@ def report(request: HttpRequest, answered: Iterable[Answered], outcome: Outcome)
         ids = " ".join(str(card.approval.pk) for card in cards)
         level = messages.WARNING if remark else messages.SUCCESS
         messages.add_message(request, level, words, extra_tags=ids)
+
+
+def go_to(
+    request: HttpRequest, actor: Actor, approval: Approval, done: str, *, draft: UUID
+) -> HttpResponse:
+    """To a request's page, unless it is now in another queue. `draft` names the note just sent."""
+    if not actor.sees(approval):
+        done += f" It is in the {approval.queue} queue."
+    messages.info(request, done, extra_tags=str(draft))
+    return (
+        redirect("desk:approval", approval.pk) if actor.sees(approval) else back_to_queue(request)
+    )
 
 
 def back_to_queue(request: HttpRequest) -> HttpResponse:

@@ -122,9 +122,11 @@ class Page[Row]:
     next: int | None
 
 
-def page_of[Row: Model](rows: QuerySet[Row], number: int | None) -> Page[Row]:
+def page_of[Row: Model](
+    rows: QuerySet[Row], number: int | None, load: Callable[[QuerySet[Row]], list[Row]] = list
+) -> Page[Row]:
     number = number or 1
-    found = list(rows[(number - 1) * PAGE : number * PAGE + 1])
+    found = load(rows[(number - 1) * PAGE : number * PAGE + 1])
     return Page(found[:PAGE], number - 1 or None, number + 1 if len(found) > PAGE else None)
 
 

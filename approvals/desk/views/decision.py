@@ -2,9 +2,7 @@
 
 from uuid import UUID
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from approvals import decisions, policy, presenters
 from approvals.actors import Actor
@@ -34,7 +32,7 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
     about = {"agent": approval.agent, "key": approval.subject}
     context = {
         **past,
-        **_evidence(card, history.said_about(approval, past["transcript"])),
+        **_evidence(actor, card, history.said_about(approval, past["transcript"])),
         "approval": approval,
         "card": card,
         "asker": card.presenter.asker,
@@ -49,13 +47,17 @@ def page(request: HttpRequest, actor: Actor, approval_id: UUID) -> HttpResponse:
     return show(request, actor, "approvals/desk/decision.html", context, refusal)
 
 
-def _evidence(card: Card, said: history.Said) -> dict[str, object]:
+def _evidence(actor: Actor, card: Card, said: history.Said) -> dict[str, object]:
     approval = card.approval
     panel, notices = card.presenter.evidence(approval), card.presenter.notices(approval)
     found = warnings.of([approval])[approval]
     has_lapsed = warnings.has(found, About.GONE) or warnings.has(found, About.CHANGED)
     effect = "Approve, and buy nothing now" if has_lapsed else card.effect
+    is_listed = not (panel or card.advice)
+    is_cut = is_listed and card.listing.is_cut
+    client = approval.requested_by if is_listed else None
     rows = {
+        "Arguments": ["Too long for the page, which linked to all of them"] if is_cut else [],
         "Approve button": [effect],
         **{heading: told for notice in notices for heading, told in notice.seen.items()},
         **(panel.seen if panel else {}),
@@ -64,6 +66,9 @@ def _evidence(card: Card, said: history.Said) -> dict[str, object]:
     }
     return {
         "panel": panel,
+        "is_cut": is_cut,
+        "client": client and client.get_username(),
+        "of_client": history.of_client(actor, approval) if client else [],
         "notices": notices,
         "effect": effect,
         "said": said,
@@ -73,7 +78,7 @@ def _evidence(card: Card, said: history.Said) -> dict[str, object]:
 
 
 def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse:
-    note, action, draft = written(request), request.POST.get("do", ""), str(approval.pk)
+    note, action, draft = written(request), request.POST.get("do", ""), approval.pk
     shown = answers.shown(request, approval).rows
     presenter = presenters.of(approval.agent)
     if (arguments := presenter.edited_arguments(approval, request.POST)) is not None:
@@ -92,8 +97,4 @@ def _act(request: HttpRequest, actor: Actor, approval: Approval) -> HttpResponse
     else:
         raise Invalid("Choose what to do with this request.")
 
-    if not actor.sees(approval):
-        messages.info(request, f"{done} It is in the {approval.queue} queue.", extra_tags=draft)
-        return answers.back_to_queue(request)
-    messages.info(request, done, extra_tags=draft)
-    return redirect("desk:approval", approval.pk)
+    return answers.go_to(request, actor, approval, done, draft=draft)

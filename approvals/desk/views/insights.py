@@ -6,12 +6,13 @@ from django.shortcuts import redirect
 
 from approvals import controls, decisions, policy, presenters
 from approvals.actors import Actor
-from approvals.desk import figures, needless_waits
+from approvals.desk import agents, figures, needless_waits
 from approvals.desk.live import hints
-from approvals.desk.views.base import cleaned, show, staff_page, written
+from approvals.desk.views.base import cleaned, show, staff_page, waiting, written
 from approvals.errors import Invalid, Refusal
 from approvals.models import Role
 from approvals.money import DIGITS, PLACES
+from approvals.validation import storable
 
 WEEK = 7 * 24 * 60
 ENDINGS = {"resume": controls.resume, "end": controls.end_override}
@@ -44,11 +45,17 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
             return redirect(request.get_full_path())
 
     span = figures.SPANS.get(request.GET.get("span", ""), figures.SPANS["day"])
+    agent = storable(request.GET.get("agent", ""))[:100]
+    its = {"agent": agent} if agent else {}
+    requests = actor.visible().filter(**its)
     context = {
+        "agent": agent,
+        "agents": agents.offered(actor, agent, with_decided=True),
+        "its_waiting": waiting(actor).filter(**its).count() if agent else None,
         "spans": figures.SPANS,
         "span": span,
-        "figures": figures.gather(actor.visible(), span),
-        "needless_waits": needless_waits.among(actor.visible()),
+        "figures": figures.gather(requests, span, agent),
+        "needless_waits": needless_waits.among(requests),
         "limits": _limits(controls.in_force()),
         "supervises": actor.has(Role.SUPERVISOR),
     }

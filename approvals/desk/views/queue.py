@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from approvals import policy, presenters
 from approvals.actors import DECIDERS, Actor
-from approvals.desk import presence, rows, warnings
+from approvals.desk import agents, presence, readable, rows, warnings
 from approvals.desk.cards import Card
 from approvals.desk.live import hints
 from approvals.desk.views.base import ListFilters, frame, page_of, search, show, staff_page, waiting
@@ -22,6 +22,7 @@ VIEWS = {"": "Waiting", "mine": "Mine to approve", "decided": "Decided"}
 
 class Filters(ListFilters):
     view = forms.ChoiceField(required=False, choices=VIEWS)
+    agent = forms.CharField(required=False, max_length=100)
     tool = forms.CharField(label="Action", required=False, max_length=200)
     queue = forms.CharField(required=False, max_length=50)
 
@@ -31,8 +32,11 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters, refusal = Filters(request.GET).read()
     context = {
         "filters": filters,
-        "is_filtered": any(filters.get(name) for name in ("q", "tool", "queue", "page")),
+        "is_filtered": any(filters.get(name) for name in ("q", "agent", "tool", "queue", "page")),
         "views": VIEWS,
+        "agents": agents.offered(
+            actor, filters.get("agent", ""), with_decided=filters.get("view") == "decided"
+        ),
         "tools": _tools(),
         "queues": _queues(actor),
         "unstaffed": accounts.unstaffed_queues() if actor.has(Role.SUPERVISOR) else [],
@@ -81,7 +85,7 @@ def _round_after(moment: float) -> Round:
 def _rows(
     actor: Actor, filters: dict[str, Any], viewers: list[presence.Viewer]
 ) -> dict[str, object]:
-    found = page_of(_matching(actor, filters), filters.get("page"))
+    found = page_of(_matching(actor, filters), filters.get("page"), readable.for_list)
     others = presence.others(viewers, actor)
     drawn = [
         rows.draw(Card(one, others[one.pk]), its, decides=actor.has(*DECIDERS))
@@ -99,9 +103,10 @@ def _matching(actor: Actor, filters: dict[str, Any]) -> QuerySet[Approval]:
     if filters.get("view") == "mine":
         found = found.exclude(first_approved_by=actor.user_id).exclude(actor.own_requests())
         found = found.filter(actor.within_ceiling())
-    found = found.filter(search(filters.get("q", ""), "evidence__search", "subject", "offer_id"))
-    exact = {name: filters[name] for name in ("tool", "queue") if filters.get(name)}
-    return found.filter(**exact).defer("result", "origin_trace", "requested_trace")
+    searched = ("evidence__search", "subject", "offer_id", "on_behalf_of")
+    found = found.filter(search(filters.get("q", ""), *searched))
+    exact = {name: filters[name] for name in ("agent", "tool", "queue") if filters.get(name)}
+    return found.filter(**exact)
 
 
 def _tools() -> dict[str, str]:

@@ -52,7 +52,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         "to_approve": to_approve,
         "to_reject": [row for row in rows if row.may_reject],
         "bought": bought,
-        "total": total((approval.amount, approval.currency) for approval in bought),
+        "total": total((one.amount, one.currency) for one in bought if Card(one).has_price),
         "tally": warnings.tally(row.warnings for row in to_approve),
         "note": written(request),
     }

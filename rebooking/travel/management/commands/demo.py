@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
-from rebooking.demo import crowd, site
+from rebooking.demo import crowd, gateway, site
 from rebooking.demo.records import BOOKINGS
 from rebooking.management.commands import serve
 
@@ -16,14 +16,23 @@ class Command(serve.Command):
         super().add_arguments(parser)
         parser.add_argument("--reset", action="store_true", help="Start afresh.")
 
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.has_gateway = gateway.declare()
+        super().handle(*args, **options)
+
     def prepare(self, **options: Any) -> None:
         if options["reset"]:
             site.reset()
         self.password = site.set_up()
+        self.token = gateway.token() if self.has_gateway else ""
 
     def welcome(self) -> str:
         site = settings.SITE_URL
         travellers = ", ".join(f"{ref} {surname}" for ref, _, surname, _ in BOOKINGS)
+        connecting = (
+            f"MCP gateway {site}/mcp/{gateway.AGENT}   for any MCP client, with the header\n"
+            f"            Authorization: Bearer {self.token}\n"
+        )
         return (
             f"Travellers  {site}/\n"
             f"            {travellers}\n"
@@ -31,9 +40,12 @@ class Command(serve.Command):
             f"A storm     {site}/desk/board/   as supervisor\n"
             f"Audit       {site}/admin/  as auditor or admin\n"
             f"Password    {self.password}\n"
+            f"{connecting if self.has_gateway else ''}"
             f"{super().welcome()}"
         )
 
     def _announce(self) -> None:
         super()._announce()
         Thread(target=crowd.arrive, daemon=True).start()
+        if self.has_gateway:
+            Thread(target=gateway.call, daemon=True).start()
