@@ -7,6 +7,7 @@ the lowest total of delay and penalty. Groups that compete for no flight are sol
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import highspy
@@ -23,6 +24,9 @@ SMALL = 1000
 """A storm with no more variables than this gets the very best."""
 SECONDS = 3.0
 """For one search. What it has by then is used, and shows in the gap."""
+LARGEST_SEARCH = 5000
+"""With more variables than this, a search finds nothing in that time."""
+NEIGHBOURS = 40
 
 Array = NDArray[Any]
 
@@ -62,9 +66,9 @@ def solve(
         return 1e-6 + (0 if is_small else most)
 
     for members in sorted(_competing(groups), key=len, reverse=True):
-        program = _Program([groups[at] for at in members], seats, weights)
-        for share in program.solve(slack):
-            report((done + share * len(members)) / len(groups))
+        between = partial(report, done / len(groups))
+        program = _Program([groups[at] for at in members], seats, weights, between)
+        program.solve(slack)
         for group, option, parties in program.taken():
             taken[members[group]][option] = parties
         done += len(members)
@@ -104,7 +108,9 @@ class _Program:
         groups: Sequence[Group],
         seats: Mapping[str, int],
         weights: Mapping[tuple[int, ...], float],
+        between_searches: Callable[[], object],
     ) -> None:
+        self.between_searches = between_searches
         lists = {id(group.options): group.options for group in groups}
         flights = sorted({f for options in lists.values() for one in options for f in one.flights})
         flight_row = {flight: row for row, flight in enumerate(flights, len(groups))}
@@ -151,13 +157,13 @@ class _Program:
         for at in np.flatnonzero(self.best):
             yield int(self.group[at]), int(at - self.starts[self.group[at]]), int(self.best[at])
 
-    def solve(self, slack: Callable[[float], float]) -> Iterator[float]:
-        """Yields the share that is done. `slack` says how far above a bound the total may stay."""
+    def solve(self, slack: Callable[[float], float]) -> None:
+        """`slack` says how far above a bound the total may stay."""
         # Less than a quarter of a passenger in all, which steers the placing to cheap seats.
         dearest = np.maximum.reduceat(self.cost, self.starts[:-1])
         nudge = self.cost / (4 * (dearest @ self.upper[: len(dearest)]) + 1)
-        for done, row in enumerate(self.priority_rows.values()):
-            yield done / len(self.priority_rows) / 2
+        for row in self.priority_rows.values():
+            self.between_searches()
             passengers = self.size * (self.priority == row)
             if self._seat_greedily(row):
                 self.most_placed += int(passengers @ self.best)
@@ -166,7 +172,6 @@ class _Program:
                 self.most_placed += math.floor(0.25 - bound)
             self.lower[row] = passengers @ self.best
             self.relaxed.changeRowBounds(row, self.lower[row], math.inf)
-        yield 0.5
         self.least_total = self._minimise(self.cost, slack)
 
     def _seat_greedily(self, priority_row: int) -> bool:
@@ -191,7 +196,7 @@ class _Program:
         """Improve `best` until it is within `slack` of a bound. Returns that bound.
 
         The relaxation, in which parties may split, gives the bound and says where to look. Ever
-        larger searches follow, and only the last is over everything that could still help.
+        larger searches follow, and the last is over everything that could still help.
         """
         self.relaxed.changeColsCost(len(cost), np.arange(len(cost), dtype=np.int32), cost)
         self.relaxed.run()
@@ -204,8 +209,16 @@ class _Program:
         for kept in (whole, whole * (self.size > 1), np.minimum(whole, self.best), whole * 0):
             if cost @ self.best - bound > allowed:
                 self._search(promising, cost, kept, allowed / 2)
-        if (excess := cost @ self.best - bound) > allowed:
-            bound = max(bound, self._search(extra_cost <= excess, cost, whole * 0, allowed))
+        if (excess := cost @ self.best - bound) <= allowed:
+            return bound
+        if (useful := extra_cost <= excess).sum() <= LARGEST_SEARCH:
+            return max(bound, self._search(useful, cost, whole * 0, allowed))
+        # Too large to search whole, so a few neighbouring groups at a time are seated afresh.
+        promising |= self._lowest_of_each_group(extra_cost, 20)
+        for first in range(0, len(self.starts), NEIGHBOURS // 2):
+            if cost @ self.best - bound > allowed:
+                is_free = (first <= self.group) & (self.group < first + NEIGHBOURS)
+                self._search(promising & is_free, cost, self.best * ~is_free, allowed / 50)
         return bound
 
     def _lowest_of_each_group(self, values: Array, count: int) -> Array:
@@ -216,6 +229,7 @@ class _Program:
 
     def _search(self, among: Array, cost: Array, kept: Array, slack: float) -> float:
         """For a better answer in whole parties, with at least `kept`. Returns its own bound."""
+        self.between_searches()
         can_start = bool((self.best >= kept).all())
         columns = np.flatnonzero(among | (self.best > 0) & can_start)
         highs = self._model(columns, cost, kept, whole=True)
