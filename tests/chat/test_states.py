@@ -88,9 +88,9 @@ def test_markup_stays_text_and_long_words_keep_the_layout(demo, operator, model,
     expect(page.get_by_role("log")).to_contain_text(marked("traveller"))
     expect(page.locator(".reply")).to_have_count(4)
     page.get_by_text("Need a hotel?").click()
-    page.get_by_role("button", name=f"Book {marked('hotel')}").click()
+    page.get_by_role("button", name=f"Book {marked('hotel')}").first.click()
     expect(page.locator("#trip")).to_contain_text(marked("hotel"))
-    expect(page.locator(".offer")).to_have_count(1)
+    expect(page.locator(".offer")).to_have_count(2)  # A flight, and the hotel at the other end
     park(operator, model, rebook("FL-302"))
     look(page, "The cabin changes to <img src=x>")
 
