@@ -62,7 +62,7 @@ chaos: setup
 	touch $@
 
 BENCH_POSTGRES := -c fsync=on -c shared_preload_libraries=pg_stat_statements
-bench: setup .tools/peers/installed
+bench: setup $(NPM_PACKAGES) .tools/peers/installed
 	.ci/with-postgres sh -c '$$TEST_PG_CTL restart -o "$(BENCH_POSTGRES)" && \
 		$(BIN)/python -m benchmarks $(ARGS)'
 
