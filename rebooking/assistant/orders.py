@@ -36,7 +36,7 @@ class Request:
         self.is_question = self.holds_back = self.is_doubtful = self.has_story = False
         self._asked: set[str] = set()
         self._marks: set[str] = set()
-        self._has_terms = self._ends_trip = False
+        self._has_terms = self._ends_trip = self._is_told = False
         said, told = HISTORY.subn(",", said)
         for clause, is_question in _clauses(said):
             self._read(Particulars(clause, known), is_question)
@@ -45,7 +45,7 @@ class Request:
             self.wants, self._asked = [CANCEL], {CANCEL} if has(said, "cancels_it") else set()
         is_exact, flight = bool(self._marks & EXACT), self.found[FLIGHT]
         # After a story, a bare flight number may be one more part of it.
-        if self._marks & PICKS and not (is_exact and (told or self.has_story)):
+        if self._marks & PICKS and not (self._is_told or (is_exact and (told or self.has_story))):
             self._asked.add(FLIGHT)
         self.chooses = bool(self._marks & PICKS or (self._marks and FLIGHT in self._asked))
         # Terms in the story cannot bear on a flight that is named, or that nothing beats.
@@ -71,6 +71,7 @@ class Request:
             self.found[""]["party"] = clause.found.pop("party")
         if not (is_question or without(rest, "small_talk", "ends_trip", "fillers")):
             self._ends_trip |= has(rest, "ends_trip")
+            self.holds_back |= has(rest, "sarcasm")
             self._asked |= {last} - {"", REFUND} if "please" in rest else set()
             return
         tool = _tool(rest, last)
@@ -88,6 +89,7 @@ class Request:
         self.wants.append(tool)
         self.holds_back |= has(rest, "negation")
         self.is_doubtful |= has(rest, "misleading")
+        self._is_told |= has(rest, "telling")
         self.unread += _unknown(rest, tool)
         particulars.add(self.found[tool], clause.found)
         if tool == FLIGHT:
@@ -118,7 +120,7 @@ def _unknown(rest: str, tool: str) -> list[str]:
 def _asks(rest: str, tool: str, marks: set[str]) -> bool:
     is_wished = has(rest, "wishes") or "please" in rest
     if tool == FLIGHT:  # "I need to be there by nine" says what matters, and not yet what to do.
-        is_wished &= has(rest, "flight") or bool(marks - {"WHEN", "HOW"})
+        is_wished &= has(rest, "flight", "that_one") or bool(marks - {"WHEN", "HOW"})
     if tool == HOTEL and "the HOTEL" in rest:
         return has(rest, "books_the_hotel")
     outright = {FLIGHT: "orders", HOTEL: "hotel_orders", REFUND: "refund_orders"}

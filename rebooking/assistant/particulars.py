@@ -115,7 +115,8 @@ class Particulars:
     def _exactly(self, match: re.Match[str]) -> Found:
         at = _clock(match[1], self.is_late)
         may_be_pm = at.hour < 12 and not re.search("^0|am", match[1])
-        return {"unclear": True} if self.is_arrival else {"at": at, "may_be_pm": may_be_pm}
+        landing = {"arrive_by": at, "order": "latest", "unclear": True}
+        return landing if self.is_arrival else {"at": at, "may_be_pm": may_be_pm}
 
     def _part(self, match: re.Match[str]) -> Found:
         hours = _between(*HOURS[match[1]])

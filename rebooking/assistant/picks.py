@@ -133,7 +133,8 @@ def hotel(now: Situation) -> Pick:
         # With no bed where they wait, one further on may do, but they did not ask for that.
         if airport or not (found := stays.available(trip, 1, said.stay)):
             return Pick(f"{why} You can ask for a person.")
-        is_sure = not now.is_stranded or FLIGHT in said.ordered or said.stay.first_night is None
+        is_only_place = len({one["airport"] for one in now.found["hotels"]}) == 1
+        is_sure = is_only_place or FLIGHT in said.ordered or said.stay.first_night is not None
     else:
         is_sure = True
     if not (fitting := [stay for stay in found if said.hotel_id in ("", stay.hotel.id)]):

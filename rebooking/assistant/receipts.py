@@ -7,7 +7,7 @@ from approvals import outcomes
 from approvals.models import Approval, Closed, Kind, Outcome, Use
 from rebooking.assistant import claims, picks, planner
 from rebooking.travel import search, stays, trips, wording
-from rebooking.travel.trips import Trip
+from rebooking.travel.trips import Booked, Trip
 
 OUR_FAULT = "Something went wrong on our side."
 PERSON = "We have asked a person at the desk to take this up."
@@ -42,9 +42,9 @@ def receipt(ending: Ending) -> str:
         if not (is_superseded or approval.tool in served):
             lines.append(_not_bought(approval))
     lines += [
-        f"We have cancelled your stay at {change.hotel.name}."
+        f"We have cancelled {wording.booked(Booked.of(change))}."
         for change in (trip.changes if trip and "cancel_hotel" in served else [])
-        if change.kind == change.Kind.HOTEL_CANCELLED and change.hotel
+        if change.kind == change.Kind.HOTEL_CANCELLED
         if any(approval.pk == change.approval_id for approval in ending.approvals)
     ]
     state = status(trip) if trip else ""

@@ -36,7 +36,7 @@ class Situation:
         calls = [call for turn in turns for call in turn.calls]
         self.booking = latest(calls, "lookup_booking")
         unfiltered = [call for call in calls if call.arguments.keys() <= {"booking_ref"}]
-        self.found = {"offers": [], "hotels": []} | latest(unfiltered, "search_alternatives")
+        self.found: Found = {"offers": [], "hotels": []} | latest(unfiltered, "search_alternatives")
 
         said = [index for index, turn in enumerate(turns) if turn.role == "user"]
         self.recent = [call for turn in turns[said[-1] :] for call in turn.calls]

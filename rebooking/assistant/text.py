@@ -10,7 +10,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-SPELLINGS = {short: full for full, shorts in WORDS["spellings"].items() for short in shorts}
+SPELLINGS: dict[str, str] = {
+    short: full for full, shorts in WORDS["spellings"].items() for short in shorts
+}
 SPELLING = re.compile(rf"(?<!\S)(?:{'|'.join(sorted(SPELLINGS, key=len, reverse=True))})(?!\S)")
 TOKEN = re.compile(r"\d\d?[:.]\d\d(?:[ap]m)?\b|\w{1,12}(?:[-+]\w*\d\w*)+|\w+|[.,!?]")
 TIDYING = [
@@ -21,6 +23,7 @@ TIDYING = [
     (re.compile(r"['`]"), ""),
     (re.compile(r"[;()]|: | -+ |\.\.+"), " , "),
     (re.compile(r"&"), " and "),
+    (re.compile(r"\$+(?![$\d])"), " money "),
 ]
 OWN_WORDS = frozenset(re.findall(r"[a-z]+", str(WORDS)))
 
