@@ -268,3 +268,9 @@ def test_a_faulty_topics_file_stops_start_up(tmp_path):
 
     assert done.returncode != 0
     assert "bags.phrases: Field required" in done.stderr
+
+
+def test_nights_that_outlast_the_wait_are_booked_where_the_new_flight_lands(demo, say):
+    run = say("Book the cheapest flight and a hotel for two nights", "BK-1003")
+
+    assert [one["offerId"] for one in run["approvals"]] == ["FL-401", "HTL-CDG"], run["reply"]
