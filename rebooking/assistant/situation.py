@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from agent.llm.prompts import Exchange, Prompt, Proposal
-from rebooking.assistant import reading, references, text
+from rebooking.assistant import reading, references, text, topics
 from rebooking.assistant.orders import CANCEL, REFUND
 from rebooking.assistant.particulars import Found, Known
 from rebooking.travel import airports, trips
@@ -108,7 +108,9 @@ class Situation:
         for hotel in self.found["hotels"]:
             short = hotel["name"].split()[0]
             is_telling = (
-                len(short) > 3 and short not in names and short.lower() not in text.OWN_WORDS
+                len(short) > 3
+                and short not in names
+                and text.tidy(short) not in topics.current().known
             )
             spellings = [hotel["hotel_id"], hotel["name"], *[short] * is_telling]
             names |= dict.fromkeys(spellings, ("NAMED", hotel["hotel_id"]))
