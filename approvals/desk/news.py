@@ -27,7 +27,11 @@ def version_of(case: Case) -> str:
 
 
 def check(case: Case, version: str | None) -> None:
-    """Refuse to act on a locked case that has news. `version` is None if no page was involved."""
+    """Refuse to act on a locked case that has news, or may have."""
+    if not version:
+        raise Conflict(
+            "This page is out of date. Nothing was changed: read the case, then try again."
+        )
     if changes := _since(case, version):
         asker = presenters.of(case.agent).asker
         words = " and ".join(change.value for change in changes).format(asker=asker)
@@ -42,7 +46,5 @@ def has_written_since(case: Case, version: str | None) -> bool:
 
 
 def _since(case: Case, version: str | None) -> list[Change]:
-    if version is None:
-        return []
-    parts = zip(Change, version_of(case).split("."), f"{version}..".split("."), strict=False)
+    parts = zip(Change, version_of(case).split("."), f"{version or ''}..".split("."), strict=False)
     return [change for change, now, then in parts if now != then]

@@ -12,12 +12,12 @@ from agent.cases import ask_for_person
 from agent.models import Conversation
 from approvals import decisions, gate
 from approvals.audit import chain
-from approvals.desk import cases
 from approvals.models import AuditEntry, Case
 from approvals.quotes import Quote
 from rebooking.chat import access, throttle
 from rebooking.travel.models import Booking, Flight
 from tests.support.admin import LOG, signed_in
+from tests.support.desk import Desk
 from tests.support.scripts import add_hotel, call, rebook
 from tests.support.stored import everything
 from tests.support.stories import ask, charges, drain, park
@@ -62,13 +62,13 @@ def history(demo, operator, reviewer, model, settings):
     refusal = {"approved": False, "note": "zznote"}
     reviewer.post(f"/approvals/{refused.pk}", refusal, **{"User-Agent": "zzagent"})
     drain()
-    cases.close(Case.objects.get(key="BK-1002").pk, actor=reviewer.actor, note="zzcase")
+    Desk(reviewer).post(f"cases/{Case.objects.get(key='BK-1002').pk}/", do="close", note="zzcase")
     reviewer.approve(park(operator, model), note="zznote")
     drain()
     loose = operator.say("zzloose")
     drain()
     case = ask_for_person(Conversation.objects.get(pk=loose["conversationId"]))
-    cases.close(case.pk, actor=reviewer.actor, note="zzclosed")
+    Desk(reviewer).post(f"cases/{case.pk}/", do="close", note="zzclosed")
     chain.seal_next()
 
 

@@ -10,6 +10,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from approvals import sweeper
+from approvals.desk import news
 from approvals.models import Approval, AuditEntry, Case
 from tests.support.admin import LOG, signed_in
 from tests.support.api import Api
@@ -73,7 +74,9 @@ def test_a_gate_clients_subject_is_shown_until_it_is_erased(program, reviewer):
     auditor, desk = signed_in("auditor", "auditor"), signed_in("boss", "supervisor")
     refused, _ = request(program, "zzsubject", **NAMED)
     reviewer.reject(refused, note="zznote")
-    desk.post(f"/desk/cases/{Case.objects.get().pk}/", {"do": "close", "note": "zzclosed"})
+    case = Case.objects.get()
+    closing = {"do": "close", "note": "zzclosed", "version": news.version_of(case)}
+    desk.post(f"/desk/cases/{case.pk}/", closing)
     approval, pay = request(program, "zzsubject", **NAMED)
     reviewer.approve(approval)
     pay()

@@ -309,3 +309,14 @@ def test_a_flight_closes_no_case_that_needs_more(case, desk, reviewer, operator,
     drain()
 
     assert (flights(), Case.objects.get().closed_at) == (["FL-302"], None)
+
+
+def test_a_form_that_does_not_say_what_its_page_showed_changes_nothing(case, desk):
+    order = f"{case}book/?tool=rebook&offer=FL-302"
+    booking = {"terms": form_of(desk, order)["terms"], "agreed": "on"}
+
+    assert desk.client.post(f"/desk/{order}", booking).status_code == 409
+    for do in ("close", "lift", "read", "hand_back"):
+        assert desk.client.post(f"/desk/{case}", {"do": do}).status_code == 409
+    assert (Approval.objects.count(), Budget.objects.get().frozen) == (1, True)
+    assert whys() == ["rejected"]

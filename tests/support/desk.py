@@ -21,6 +21,10 @@ class Desk:
         return self.client.get(f"/desk/{path}", query_params=query)
 
     def post(self, path, **fields):
+        """A case's form is sent as from a page just opened, unless `version` is given."""
+        if (case := re.match(r"cases/[^/]+/", path)) and "version" not in fields:
+            shown = re.search(r'name="version" value="([^"]*)"', self.get(case[0]).text)
+            fields["version"] = shown[1] if shown else ""
         return self.client.post(f"/desk/{path}", fields, follow=True)
 
     def reads(self, path="", **query):
