@@ -12,7 +12,7 @@ class SiteConfig(AppConfig):
         from rebooking.telemetry.models import Pulse
 
         sweeper.swept.connect(lambda **_: gauges.note_sweep(), weak=False)
-        health.trial_write = lambda: Pulse("health").save()
+        health.trial_write = lambda: Pulse.note("health")
         if settings.REDIS_URL:
             from rebooking.serving.broker import Broker  # One machine never loads Celery.
 

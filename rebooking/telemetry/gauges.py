@@ -27,7 +27,7 @@ def note_sweep() -> None:
     """Sweeps come every second, and few of them are worth a commit."""
     global _next_note
     if time.monotonic() >= _next_note:
-        Pulse("sweep").save()
+        Pulse.note("sweep")
         _next_note = time.monotonic() + NOTE_SECONDS
 
 
@@ -67,11 +67,13 @@ def _report(meter: Meter, send: Callable[[], object], seconds: float) -> None:
         gauge("approval.outstanding.age", "s", age(found["oldest"]), labels)
 
     # Where no sweep has ever run, the age counts from the first report.
-    gauge("sweep.age", "s", age(Pulse.objects.get_or_create(name="sweep")[0].at))
+    Pulse.objects.bulk_create([Pulse("sweep")], ignore_conflicts=True)
+    gauge("sweep.age", "s", age(Pulse.objects.get(name="sweep").at))
     send()
 
 
 def take_turn(seconds: float) -> bool:
     now = timezone.now()
-    due = Pulse.objects.filter(name="report", at__lte=now - timedelta(seconds=seconds))
-    return bool(due.update(at=now)) or Pulse.objects.get_or_create(name="report")[1]
+    due = now - timedelta(seconds=seconds)
+    Pulse.objects.bulk_create([Pulse("report", due)], ignore_conflicts=True)
+    return bool(Pulse.objects.filter(name="report", at__lte=due).update(at=now))

@@ -7,6 +7,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from approvals import sweeper
+from approvals.background import health
 from approvals.models import Approval
 from rebooking.telemetry import gauges
 from rebooking.telemetry.models import Pulse
@@ -84,3 +85,10 @@ def test_a_sweep_is_noted_but_not_every_one(monkeypatch):
     gauges.note_sweep()
 
     assert Pulse.objects.get(name="sweep").at == noted
+
+
+def test_processes_that_start_together_can_each_be_the_first():
+    for _ in range(10):
+        Pulse.objects.all().delete()
+        assert at_once(*[health.trial_write] * 4) == [None] * 4
+        assert Pulse.objects.count() == 1
