@@ -6,7 +6,6 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
-from django.contrib.auth.models import User
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 
@@ -16,6 +15,7 @@ from approvals.models import Approval, Member, Role
 from approvals.models.gate import ADVICE
 from approvals.money import money
 from approvals.people import ceilings
+from approvals.people.users import USERNAME, User
 
 DECIDERS = frozenset({Role.REVIEWER, Role.SUPERVISOR})
 STAFF = DECIDERS | {Role.AUDITOR}
@@ -112,7 +112,7 @@ class Actor:
     @cached_property
     def names(self) -> set[str]:
         """Those by which a request may say that it is on their behalf."""
-        users = User.objects.filter(pk=self.user_id or 0).values_list("username", "email")
+        users = User.objects.filter(pk=self.user_id or 0).values_list(USERNAME, "email")
         return {name.casefold() for user in users for name in user if name}
 
     def own_requests(self) -> Q:

@@ -8,7 +8,6 @@ from decimal import Decimal
 from typing import Literal
 from uuid import UUID, uuid4, uuid5
 
-from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.dispatch import receiver
 
@@ -20,6 +19,7 @@ from approvals.errors import Conflict, Forbidden
 from approvals.models import Approval, Outcome, Role, Use
 from approvals.models.gate import Closed
 from approvals.people import accounts
+from approvals.people.users import USERNAME, User
 from approvals.quotes import Json, Quote
 
 Report = Literal["done", "failed", "unknown"]
@@ -118,7 +118,7 @@ def _agent(actor: Actor) -> str:
     named = [agent for agent in actor.agents if agent.startswith(policy.CLIENT)]
     if len(named) == 1:
         return named[0]
-    name = User.objects.values_list("username", flat=True).get(pk=actor.user_id or 0)
+    name = User.objects.values_list(USERNAME, flat=True).get(pk=actor.user_id or 0)
     if len(name) > NAME_LENGTH:
         raise Forbidden(f"To ask the gate, a client needs a name of {NAME_LENGTH} letters at most.")
     actor.require_agent(policy.CLIENT + name)

@@ -12,6 +12,7 @@ from approvals.actors import Actor
 from approvals.admin.stale import PAGE, NeverRefilled
 from approvals.models import Member, Token
 from approvals.people import accounts
+from approvals.people.users import USERNAME
 
 
 def _agents() -> list[tuple[str, str]]:
@@ -59,7 +60,7 @@ class TokenAdmin(NeverRefilled):
     list_display_links = None
     list_filter = ["role", ("revoked_at", admin.EmptyFieldListFilter)]
     list_select_related = ["member__user"]
-    search_fields = ["member__user__username"]
+    search_fields = [f"member__user__{USERNAME}"]
     fields = ["member", "role", "agents"]
     actions = ["revoke"]
 
@@ -79,7 +80,9 @@ class TokenAdmin(NeverRefilled):
         return False
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        members = db_field.related_model.objects.select_related("user").order_by("user__username")
+        members = db_field.related_model.objects.select_related("user").order_by(
+            f"user__{USERNAME}"
+        )
         return super().formfield_for_foreignkey(db_field, request, queryset=members, label="User")
 
     def add_view(
@@ -89,7 +92,7 @@ class TokenAdmin(NeverRefilled):
         return super().add_view(request, form_url, {"title": "Issue a token", **one_button})
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        actor, own = Actor.signed_in(request), policy.CLIENT + obj.member.user.username
+        actor, own = Actor.signed_in(request), policy.CLIENT + obj.member.user.get_username()
         agents = [own if name == policy.CLIENT else name for name in form.cleaned_data["agents"]]
         obj.secret = accounts.issue_token(obj.member, obj.role, actor=actor, agents=agents)
 

@@ -13,6 +13,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from approvals import audit, spreadsheets
 from approvals.audit.search import Search
 from approvals.models import AuditEntry
+from approvals.people.users import USERNAME
 
 BATCH = 1000
 DETAILS = ("note", "address", "user_agent")
@@ -39,7 +40,7 @@ FORMATS = {"csv": as_csv, "jsonl": as_json_lines}
 
 
 def _rows(search: Search) -> Iterator[tuple[Any, ...]]:
-    last, username = None, F("user__username")
+    last, username = None, F(f"user__{USERNAME}")
     while batch := list(
         search.entries(last).select_related("detail").annotate(username=username)[:BATCH]
     ):

@@ -7,7 +7,6 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
@@ -21,6 +20,7 @@ from approvals.audit.search import Search
 from approvals.models import AuditDetail, AuditEntry
 from approvals.money import money
 from approvals.people.accounts import is_auditor
+from approvals.people.users import USERNAME, User
 
 PAGE = 50
 TONES = {
@@ -88,7 +88,7 @@ def lines(found: QuerySet[AuditEntry]) -> list[Line]:
         for entry, values in zip(rows, audit.values_of(rows), strict=True)
     ]
     ids = {pk for entry, data in entries for pk in (entry.user_id or 0, _concerned(data))}
-    names = dict(get_user_model().objects.filter(pk__in=ids).values_list("pk", "username"))
+    names = dict(User.objects.filter(pk__in=ids).values_list("pk", USERNAME))
     return [
         Line(
             entry,
@@ -163,7 +163,7 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
     def search(self, request: HttpRequest) -> HttpResponse:
         form = Search(request.GET, label_suffix="")
         found = lines(form.entries()[: PAGE + 1]) if form.is_valid() else []
-        people = get_user_model().objects.filter(member__isnull=False).order_by("username")
+        people = User.objects.filter(member__isnull=False).order_by(USERNAME)
         return self._page(
             request,
             "list",
@@ -173,7 +173,7 @@ class AuditAdmin(admin.ModelAdmin[AuditEntry]):
             lines=found[:PAGE],
             last=found[PAGE - 1].entry.pk if len(found) > PAGE else None,
             chain=chain.status(),
-            reviewers=people.values_list("username", flat=True)[:200],
+            reviewers=people.values_list(USERNAME, flat=True)[:200],
             tools=policy.current().tools,
         )
 

@@ -6,13 +6,13 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib.auth import get_user_model
 from django.contrib.auth.models import AbstractBaseUser
 from django.db.models import F, Func, Q, QuerySet
 from django.db.models.lookups import Exact
 
 from approvals import audit
 from approvals.models import AuditEntry, Outcome
+from approvals.people.users import USERNAME, User
 
 NO_OUTCOME = "none"
 OUTCOMES = [
@@ -62,7 +62,7 @@ class Search(forms.Form):
 
     def clean_reviewer(self) -> AbstractBaseUser | None:
         name = self.cleaned_data["reviewer"]
-        user = get_user_model().objects.filter(username=name).first() if name else None
+        user = User.objects.filter(**{USERNAME: name}).first() if name else None
         if name and not user:
             raise forms.ValidationError("Nobody has this username.")
         return user

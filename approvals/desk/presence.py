@@ -7,7 +7,6 @@ from typing import NamedTuple, cast
 from uuid import UUID, uuid4
 
 from channels.db import database_sync_to_async
-from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, Q, QuerySet
 from django.http import HttpRequest
@@ -18,6 +17,7 @@ from approvals.actors import DECIDERS, STAFF, Actor
 from approvals.desk.live import hints
 from approvals.desk.live.sockets import PageSocket
 from approvals.models import Member, Presence
+from approvals.people.users import USERNAME, User
 
 RENEW_AFTER = timedelta(seconds=30)
 # A server that died could not take its rows away.
@@ -87,7 +87,7 @@ def everyone() -> list[Viewer]:
 @statements.query
 def _seen_since(moment: datetime) -> QuerySet[Presence, tuple[str, int, UUID]]:
     fresh = Presence.objects.filter(seen_at__gt=moment)
-    return fresh.values_list("user__username", "user", "approval_id").distinct()
+    return fresh.values_list(f"user__{USERNAME}", "user", "approval_id").distinct()
 
 
 def others(viewers: Iterable[Viewer], actor: Actor) -> dict[UUID, list[str]]:

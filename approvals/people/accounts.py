@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from django.contrib.auth.models import AbstractBaseUser, AnonymousUser, User
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,6 +14,7 @@ from approvals import audit, policy, statements
 from approvals.actors import Actor
 from approvals.errors import Invalid
 from approvals.models import Member, Role, Token
+from approvals.people.users import User
 
 AGENT_LENGTH = 100
 
@@ -66,8 +67,8 @@ def agents_named(names: Iterable[str], member: Member) -> list[str]:
     known, agents = policy.by_agent().keys(), set()
     for name in names:
         meant = known & {name, policy.CLIENT + name}
-        if not meant and name.removeprefix(policy.CLIENT) == member.user.username:
-            meant = {policy.CLIENT + member.user.username}
+        if not meant and name.removeprefix(policy.CLIENT) == member.user.get_username():
+            meant = {policy.CLIENT + member.user.get_username()}
         if not meant:
             raise Invalid(
                 f"There is no agent or gate client {name}. There are: {', '.join(known)}."

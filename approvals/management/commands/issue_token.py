@@ -1,7 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError as Unfit
 from django.core.management import BaseCommand, CommandError
@@ -13,7 +12,8 @@ from approvals.audit import keys
 from approvals.errors import Invalid
 from approvals.models import Member, Role
 from approvals.people import accounts, ceilings
-from approvals.policy import Queue
+from approvals.people.users import USERNAME, User
+from approvals.thresholds import Queue
 from approvals.validation import describe
 
 
@@ -49,13 +49,13 @@ class Command(BaseCommand):
         keys.check()
         try:
             rights = Rights.model_validate(options)
-            get_user_model()._meta.get_field("username").clean(user, None)
+            User._meta.get_field(USERNAME).clean(user, None)
         except ValidationError as error:
             raise CommandError(describe(error)) from None
         except Unfit as error:
             raise CommandError(f"user: {' '.join(error.messages)}") from None
-        account, _ = get_user_model().objects.get_or_create(
-            username=user, defaults={"password": make_password(None)}
+        account, _ = User.objects.get_or_create(
+            defaults={"password": make_password(None)}, **{USERNAME: user}
         )
         if not account.is_active:
             raise CommandError(f"{user} is deactivated, so a token would not work.")
