@@ -17,6 +17,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from approvals.desk import news
 from approvals.models import Approval, AuditEntry, Case
 from benchmarks import history, network, visitors
 from benchmarks.rig import ROOT, Http, Rig, p95
@@ -84,7 +85,9 @@ class Tour:
         call(boss, "POST", f"/bookings/{three.subject}/lift", {})
         case = Case.objects.get(key=three.subject)
         for do in ("claim", "write", "close"):
-            call(reviewer, "POST", f"/desk/cases/{case.pk}/", form(do=do, text="Hi"), f" ({do})")
+            case.refresh_from_db()
+            fields = form(do=do, text="Hi", version=news.version_of(case))
+            call(reviewer, "POST", f"/desk/cases/{case.pk}/", fields, f" ({do})")
         call(reviewer, "POST", "/desk/several/", form(do="approve", approve=four.pk))
         for method in ("PUT", "DELETE"):
             call(boss, method, "/controls/pause")

@@ -52,7 +52,7 @@ def release(case_id: UUID, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None) -> None:
     """The actor has dealt with their part, which also lifts their queue's rejection.
 
     Reasons that belong to other queues move to a new case, and their rejections stand.
@@ -72,7 +72,7 @@ def close(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = 
 
 
 @transaction.atomic
-def lift(case_id: UUID, *, actor: Actor, note: str = "", version: str | None = None) -> None:
+def lift(case_id: UUID, *, actor: Actor, note: str = "", version: str | None) -> None:
     """Lift the rejection that outlasted a case."""
     case = _lock_with_budget(case_id, actor, version, even_if_closed=True)
     decisions.lift(case.agent, case.subject, actor=actor, note=note)

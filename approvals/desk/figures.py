@@ -7,7 +7,6 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.contrib.auth.models import User
 from django.db.models import Case, Count, FloatField, Func, Q, QuerySet, Sum, Value, When
 from django.utils import timezone
 
@@ -15,6 +14,7 @@ from approvals import policy
 from approvals.desk.cards import total
 from approvals.desk.charts import Chart, Series
 from approvals.models import Approval, Kind, Outcome, Use
+from approvals.people.users import USERNAME, User
 
 
 class Span(NamedTuple):
@@ -152,9 +152,9 @@ def _loads(answers: list[Answer]) -> list[Load]:
     """The first of two approvals is work too."""
     work = Counter((last, outcome) for _, outcome, last, _ in answers)
     work.update((first, Outcome.APPROVED) for *_, first in answers if first)
-    people = User.objects.filter(pk__in={0, *(pk for pk, _ in work if pk)}).order_by("username")
+    people = User.objects.filter(pk__in={0, *(pk for pk, _ in work if pk)}).order_by(USERNAME)
     loads = []
-    for pk, name in people.values_list("pk", "username"):
+    for pk, name in people.values_list("pk", USERNAME):
         approved, rejected, swapped = (work[pk, outcome] for outcome in ANSWERED)
         loads.append(Load(name, approved, rejected, swapped, approved + rejected + swapped))
     return sorted(loads, key=lambda load: -load.total)

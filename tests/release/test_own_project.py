@@ -20,6 +20,22 @@ SETTINGS, URLS = blocks("own-project.md", "python")
 START, SWEEP, ASK = blocks("own-project.md", "sh")
 PASSWORD = "a password for this test"
 NOT_OURS = ("travel", "booking", "flight", "airline")
+OWN_USER = """
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.db import models
+
+class People(UserManager):
+    def create_superuser(self, email, password):
+        person = self.model(email=email, is_staff=True, is_superuser=True)
+        person.set_password(password)
+        person.save()
+
+class Person(AbstractUser):
+    username = None
+    email = models.EmailField(unique=True)
+    USERNAME_FIELD, REQUIRED_FIELDS = "email", []
+    objects = People()
+"""
 
 
 class Project(ExitStack):
@@ -168,6 +184,45 @@ def test_a_bare_project_sends_webhooks_to_the_receiver_of_their_how_to(tmp_path)
         eventually(lambda: "case.opened" in program.output())
         printed = re.findall(r"^(\S+) Supplier 12$", program.output(), re.MULTILINE)
         assert printed == ["approval.requested", "approval.rejected", "case.opened"]
+
+
+def test_a_project_may_have_its_own_user_model_with_no_username(tmp_path):
+    with Project(tmp_path) as project:
+        own = "INSTALLED_APPS += ['staff']\nAUTH_USER_MODEL = 'staff.Person'\n"
+        project.run("python manage.py startapp staff")
+        project.append("settings.py", SETTINGS + own)
+        project.append("urls.py", URLS)
+        (project.folder / "staff" / "models.py").write_text(OWN_USER)
+        issued = project.run("""
+            python manage.py makemigrations staff
+            python manage.py migrate
+            python manage.py createsuperuser --noinput --email chief@example.com
+            python manage.py issue_token chief@example.com --role supervisor
+            python manage.py issue_token pay@example.com --role client
+        """)
+        chief, client = re.findall(r"rbk_\S+", issued)
+        site = free_address()
+        project.start(f"python manage.py runserver {site} --noreload")
+        eventually(lambda: answers(f"http://{site}"))
+        asked = json.loads(project.run(ASK.replace("127.0.0.1:8000", site), TOKEN=client))
+
+        web = project.enter_context(httpx.Client(base_url=f"http://{site}"))
+        form = {"csrfmiddlewaretoken": web.get("/accounts/login/").cookies["csrftoken"]}
+        form |= {"username": "chief@example.com", "password": PASSWORD}
+        assert web.post("/accounts/login/", data=form).status_code == 302
+        assert "Supplier 12" in web.get("/desk/").text
+        decision = f"/approvals/{asked['approvalId']}"
+        bearer = {"Authorization": f"Bearer {chief}"}
+        web.post(decision, json={"approved": True}, headers=bearer).raise_for_status()
+        for path in (
+            f"/desk{decision}/",
+            "/desk/insights/",
+            "/admin/approvals/member/",
+            "/admin/approvals/token/?q=chief",
+            "/admin/approvals/token/add/",
+            "/admin/approvals/auditentry/?reviewer=chief@example.com",
+        ):
+            assert "chief@example.com" in web.get(path).raise_for_status().text
 
 
 def become_a_supervisor(page):
