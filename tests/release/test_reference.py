@@ -7,7 +7,7 @@ from django.core.management import BaseCommand, get_commands, load_command_class
 from pydantic import TypeAdapter
 
 from rebooking.environment import Environment
-from tests.support.manual import ROOT
+from tests.support.manual import ROOT, blocks
 
 PACKAGES = ("approvals", "agent", "rebooking")
 PAGES = {page.name: page.read_text() for page in (ROOT / "docs").glob("*.md")}
@@ -55,7 +55,7 @@ def test_every_command_is_listed_with_its_options():
     usages = dict(re.findall(r"^\| `(\w+)(.*?)` \|", PAGES["commands.md"], re.MULTILINE))
     ours = {name: app for name, app in get_commands().items() if app.startswith(PACKAGES)}
 
-    assert usages.keys() - {"make", "check"} == ours.keys()
+    assert usages.keys() - {"check"} == ours.keys()
     for name in ours.keys() - {"createsuperuser", "changepassword", "migrate"}:
         options = options_of(load_command_class(ours[name], name)) - options_of(BaseCommand())
         assert set(re.findall(r"--[\w-]+", usages[name])) == options - {"--skip-checks"}, name
@@ -63,8 +63,9 @@ def test_every_command_is_listed_with_its_options():
 
 def test_every_make_target_is_listed():
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `make (\S+)`", PAGES["contributing.md"], re.MULTILINE)
 
-    assert set(re.findall(r"^\| `make (\S+)`", PAGES["commands.md"], re.MULTILINE)) == set(targets)
+    assert set(listed) == set(targets)
 
 
 def test_every_api_call_is_listed(client):
@@ -86,3 +87,24 @@ def test_every_link_leads_to_a_page_and_its_heading():
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
                 assert anchor in anchors, (page.name, path, anchor)
+
+
+def test_the_readme_lists_every_page():
+    manual = (ROOT / "README.md").read_text().partition("## Manual")[2]
+
+    assert set(re.findall(r"docs/([\w-]+\.md)", manual)) == PAGES.keys()
+
+
+def test_every_source_file_that_is_named_exists():
+    path = r"`((?:approvals|agent|rebooking|templates|tests)/[\w/]+\.(?:py|toml))`"
+    named = {found for text in PAGES.values() for found in re.findall(path, text)}
+
+    assert named
+    assert [found for found in named if not (ROOT / found).exists()] == []
+
+
+def test_the_contributors_example_passes(parked, reviewer):
+    [source], names = blocks("contributing.md", "python"), {}
+    exec(source, names)
+
+    names["test_an_approved_flight_is_bought_once"](parked, reviewer)

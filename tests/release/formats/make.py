@@ -1,10 +1,6 @@
 """Stores a database made by a release, with what that release answered, for test_upgrades.py.
 
-    .venv/bin/python -m tests.release.formats.make FOLDER COMMIT
-    .ci/with-postgres .venv/bin/python -m tests.release.formats.make FOLDER COMMIT
-
-For a release with new migrations, copy the newest folder here to the next number, add what the
-release newly stores to the story below, and run both lines. Never remake an older folder.
+docs/contributing.md says when and how to run it.
 """
 
 import json
