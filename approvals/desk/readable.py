@@ -102,7 +102,8 @@ class _Reader:
 
     def member(self, name: str, values: Json, parent: Schema, level: int) -> Item:
         schema = parent.of(name)
-        item = labelled(name, schema)
+        is_data = level > 0 and name not in parent.properties  # Such as a file's name, as a key.
+        item = Item(cut(name, NAME_LENGTH)) if is_data else labelled(name, schema)
         item.is_default = name not in values
         self.room -= len(item.label) + len(item.description)
         self.has_cut |= len(name) > NAME_LENGTH
@@ -116,7 +117,7 @@ class _Reader:
             names = _names(value, schema)
             self._nest(item, (self.member(n, value, schema, level + 1) for n in names), len(names))
         elif isinstance(value, list) and level < self.levels:
-            numbered = ((Item(str(number)), one) for number, one in enumerate(value, 1))
+            numbered = ((Item(f"{number}."), one) for number, one in enumerate(value, 1))
             inner = (self._filled(*pair, schema.items, level + 1) for pair in numbered)
             self._nest(item, inner, len(value))
         else:

@@ -9,7 +9,7 @@ from approvals.desk import readable
 from approvals.desk.edit_form import EditForm
 from approvals.desk.schemas import Schema
 from approvals.models import Approval
-from tests.gateway.rig import Wire, pending
+from tests.gateway.rig import TOOLS, Shop, Wire, pending
 from tests.support.api import Api
 from tests.support.browser import check_accessible
 from tests.support.desk import Desk, page_of, refund
@@ -149,3 +149,17 @@ def test_a_row_can_be_made_wherever_its_arguments_are_cut(empty_database):
             Approval.objects.update(arguments=arguments)
             (row,) = readable.for_list(Approval.objects.filter(pk=approval.pk))
             assert readable.gist(row.arguments) == readable.gist(arguments)
+
+
+def test_a_declared_agents_page_asks_its_server_for_the_schema(serve, tmp_path, visit, reviewer):
+    shop = Shop(tmp_path)
+    shop.file.write_text(f'[agents.shop]\ninstructions = "Help."{TOOLS.replace("NAME", "shop")}')
+    shop.offer(erase={"inputSchema": {"type": "object", "properties": {"order": {"title": "Sale"}}}})
+    approval = refund(tool="erase", amount=None)
+    page = visit(serve(AGENTS_FILE=shop.file), None, user=reviewer.user)
+    eventually(lambda: "Sale" in page.goto(f"/desk/{page_of(approval)}edit/").text())
+
+    page.get_by_label("Sale order").fill('"ORDER-1, in part"')
+    page.get_by_role("button", name="Save").click()
+    edited = eventually(Approval.objects.filter(previous=approval).first)
+    assert edited.arguments == {"order": "ORDER-1, in part"}

@@ -48,7 +48,7 @@ def page(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent = storable(request.GET.get("agent", ""))[:100]
     its = {"agent": agent} if agent else {}
     requests = actor.visible().filter(**its)
-    context = {
+    context: dict[str, object] = {
         "agent": agent,
         "agents": agents.offered(actor, agent, with_decided=True),
         "its_waiting": waiting(actor).filter(**its).count() if agent else None,
