@@ -8,6 +8,7 @@ from agent.gateway.models import Standing
 from agent.mcp.declarations import CHECK_REQUEST
 from approvals import outcomes
 from approvals.models import Closed, Use
+from approvals.quotes import Json
 
 CHECKING = Tool(
     name=CHECK_REQUEST,
@@ -63,10 +64,17 @@ def not_yet(standing: Standing) -> CallToolResult:
 
 def final(standing: Standing) -> CallToolResult:
     approval, result = standing.approval, _own_result(standing) or _from_records(standing)
-    if approval.arguments != standing.revisions[0].arguments:
-        arguments = json.dumps(approval.arguments, ensure_ascii=False)
-        result.content.append(TextContent(text=f"A reviewer changed this call to {arguments}."))
+    if approval.arguments != (asked := standing.revisions[0].arguments):
+        result.content.append(TextContent(text=_edit(asked, approval.arguments)))
     return result
+
+
+def _edit(asked: Json, edited: Json) -> str:
+    """Only what differs, as the rest may be long and its model wrote it."""
+    new = {name: one for name, one in edited.items() if name not in asked or asked[name] != one}
+    told = [f"set {json.dumps(new, ensure_ascii=False)}"] if new else []
+    told += [f"left out {name}" for name in asked if name not in edited]
+    return f"A reviewer changed this call. They {', and '.join(told)}."
 
 
 def _own_result(standing: Standing) -> CallToolResult | None:

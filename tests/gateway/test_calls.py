@@ -159,7 +159,7 @@ def test_an_edit_is_what_runs_and_the_client_is_told(site, wire, shop, reviewer)
     assert status(wire.check(held)) == "pending"
     decide(site, reviewer)
 
-    assert '"amount": 200' in text(wire.result_of(held))
+    assert text(wire.result_of(held)).endswith('They set {"amount": 200}.')
     assert [call["arguments"] for call in shop.calls] == [edit["arguments"]]
 
 

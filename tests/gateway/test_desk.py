@@ -154,7 +154,9 @@ def test_a_row_can_be_made_wherever_its_arguments_are_cut(empty_database):
 def test_a_declared_agents_page_asks_its_server_for_the_schema(serve, tmp_path, visit, reviewer):
     shop = Shop(tmp_path)
     shop.file.write_text(f'[agents.shop]\ninstructions = "Help."{TOOLS.replace("NAME", "shop")}')
-    shop.offer(erase={"inputSchema": {"type": "object", "properties": {"order": {"title": "Sale"}}}})
+    shop.offer(
+        erase={"inputSchema": {"type": "object", "properties": {"order": {"title": "Sale"}}}}
+    )
     approval = refund(tool="erase", amount=None)
     page = visit(serve(AGENTS_FILE=shop.file), None, user=reviewer.user)
     eventually(lambda: "Sale" in page.goto(f"/desk/{page_of(approval)}edit/").text())
