@@ -130,7 +130,7 @@ services:
   ollama:
     <<: *service
     profiles: [ollama]
-    image: ollama/ollama:0.24.0
+    image: ollama/ollama:0.34.0
     volumes: ["ollama:/root/.ollama"]
     healthcheck:
       <<: *health

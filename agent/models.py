@@ -67,6 +67,9 @@ class Run(models.Model):
     trace = models.JSONField(default=dict, help_text="W3C context of the request that began it.")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
+    is_cancelled = models.BooleanField(
+        default=False, db_default=False, help_text="Its client ended it."
+    )
 
     due_at = models.DateTimeField(null=True, help_text="There is something for a pass to do.")
     lease = models.UUIDField(null=True, help_text="The one pass that may write.")
@@ -121,6 +124,9 @@ class Message(models.Model):
     )
     notes = models.JSONField(
         default=dict, db_default={}, help_text="What the agent's rules keep of this turn."
+    )
+    additions = models.TextField(
+        blank=True, default="", db_default="", help_text="JSON that a model's server wants back."
     )
 
     class Meta:

@@ -124,6 +124,7 @@ def _take_turn(work: Workspace, model: Model, tools: list[Tool]) -> None:
             calls,
             from_menu=completion.from_menu,
             notes=completion.notes,
+            additions=completion.additions,
         )
         _keep_reading(work, completion)
         if not calls:

@@ -3,14 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import cast
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from agent import yes_no
-from agent.llm.prompts import Exchange, Proposal, ResultStatus, Turn
+from agent.llm.prompts import Additions, Exchange, Proposal, ResultStatus, Turn
 from agent.models import Message, Run, Speaker, Status, ToolCall
 from approvals import statements
 from approvals.quotes import Json
@@ -131,6 +131,7 @@ class Transcript:
         *,
         from_menu: bool = False,
         notes: Json | None = None,
+        additions: Additions | None = None,
     ) -> Entry:
         message = Message(
             conversation_id=self.run.conversation_id,
@@ -140,6 +141,8 @@ class Transcript:
             follows=self.travellers_words[-1].pk,
             from_menu=from_menu,
             notes=notes or {},
+            # As text, since PostgreSQL's JSON would sort the keys and refuse some characters.
+            additions=json.dumps(asdict(additions)) if additions and calls else "",
         )
         entry = Entry(message)
         for position, call in enumerate(calls):
@@ -178,7 +181,8 @@ class Transcript:
                 turns.append(Turn("user", message.text))
             elif entry.calls or message.speaker != Speaker.MODEL:
                 calls = list(map(_exchange, entry.calls))
-                turns.append(Turn("assistant", message.text, calls, message.notes))
+                added = Additions(**json.loads(message.additions or "{}"))
+                turns.append(Turn("assistant", message.text, calls, message.notes, added))
         return turns
 
 

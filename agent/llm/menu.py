@@ -68,4 +68,5 @@ class Menu:
         calls = self._actions.get(str((json_object(completion.text) or {}).get("action")))
         if calls is None:
             return None
-        return replace(completion, text=FROM_MENU if calls else "", calls=calls, from_menu=True)
+        text = FROM_MENU if calls else ""
+        return replace(completion, text=text, calls=calls, additions=None, from_menu=True)

@@ -1,21 +1,25 @@
 """Ollama's own API, which alone lets a request set the size of the context.
 
-Its client library gives the shape of an answer. The sending is ours, because the client has no
-way to read `Retry-After` or to set `truncate`.
+Its client library gives the shape of an answer. The sending is ours, because the client cannot
+set `truncate`, hides `Retry-After`, and drops the nested properties of a tool's arguments.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ollama import ChatResponse
 
-from agent.llm.prompts import Completion, Prompt, Proposal
-from agent.llm.remote import Body, Remote, answer, functions
+from agent.llm.prompts import Additions, Completion, Prompt, Proposal
+from agent.llm.remote import Body, Remote, answer, beyond, functions
 from approvals.validation import json_object
 
 
 class Ollama(Remote):
     name = "ollama"
     path = "/api/chat"
+
+    def fitted(self, prompt: Prompt) -> Prompt:
+        return super().fitted(replace(prompt, tools=[tool.spelled_out for tool in prompt.tools]))
 
     def request(self, prompt: Prompt) -> Body:
         options = {
@@ -35,7 +39,8 @@ class Ollama(Remote):
         }
 
     def completion(self, body: Body) -> Completion:
-        for call in dict(body["message"]).get("tool_calls") or []:
+        made = dict(body["message"]).get("tool_calls") or []
+        for call in made:
             if isinstance(written := call["function"]["arguments"], str):
                 call["function"]["arguments"] = json_object(written)
         response = ChatResponse.model_validate(body)
@@ -49,13 +54,25 @@ class Ollama(Remote):
             finish_reason=response.done_reason or "stop",
             input_tokens=response.prompt_eval_count,
             output_tokens=response.eval_count,
+            additions=Additions(
+                self.identity,
+                beyond(body["message"], "role", "content", "tool_calls"),
+                [beyond(call, "function") for call in made],
+                # Thinking is prose, which has twice the bytes to a token that a prompt is allowed.
+                size=len(response.message.thinking or "") // 2,
+            ),
         )
 
 
 def _messages(prompt: Prompt) -> Iterator[Body]:
     yield {"role": "system", "content": prompt.instructions}
     for turn in prompt.turns:
-        calls = [{"function": {"name": c.tool, "arguments": c.arguments}} for c in turn.calls]
-        yield {"role": turn.role, "content": turn.text, **({"tool_calls": calls} if calls else {})}
-        for call in turn.calls:
-            yield {"role": "tool", "tool_name": call.tool, "content": call.result}
+        calls = [
+            {**turn.additions.of_call(n), "function": {"name": c.tool, "arguments": c.arguments}}
+            for n, c in enumerate(turn.calls)
+        ]
+        message = {"role": turn.role, "content": turn.text, **turn.additions.message}
+        yield {**message, "tool_calls": calls} if calls else message
+        for call, sent in zip(turn.calls, calls, strict=True):
+            link = {"tool_call_id": sent["id"]} if "id" in sent else {}
+            yield {"role": "tool", "tool_name": call.tool, "content": call.result, **link}

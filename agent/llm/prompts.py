@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from agent.llm.schemas import has_default, lean, parts_of
+from agent.llm.schemas import has_default, lean, one_object, parts_of, without_references
 
 # What a chat template adds around each part of a turn.
 TEMPLATE_BYTES = 40
@@ -40,13 +40,18 @@ class Tool:
     @cached_property
     def function(self) -> dict[str, Any]:
         """As a model is shown it, without what only costs tokens."""
-        required = self.schema.get("required", ())
+        whole = one_object(self.schema)
+        required = whole.get("required", ())
         properties = {
             name: lean(schema, needs_null=name in required or name in self.defaults)
-            for name, schema in self.schema.get("properties", {}).items()
+            for name, schema in whole["properties"].items()
         }
-        parameters = {**lean(self.schema, needs_null=True), "properties": properties}
+        parameters = {**lean(whole, needs_null=True), "properties": properties}
         return {"name": self.name, "description": self.description, "parameters": parameters}
+
+    @cached_property
+    def spelled_out(self) -> "Tool":
+        return replace(self, schema=without_references(self.schema))
 
     @cached_property
     def size(self) -> int:
@@ -88,19 +93,35 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class Additions:
+    """What a server put beside the words and calls of its message, such as signed reasoning."""
+
+    server: str = ""
+    """It alone gets them back."""
+    message: dict[str, Any] = field(default_factory=dict)
+    calls: Sequence[dict[str, Any]] = ()
+    size: int = 0
+    """The room that they take in a prompt."""
+
+    def of_call(self, position: int) -> dict[str, Any]:
+        return self.calls[position] if position < len(self.calls) else {}
+
+
+@dataclass(frozen=True)
 class Turn:
     role: Literal["user", "assistant"]
     text: str
     calls: Sequence[Exchange] = ()
     notes: dict[str, Any] = field(default_factory=dict)
     """Those of the completion behind it. No model reads them."""
+    additions: Additions = Additions()
 
     @property
     def size(self) -> int:
         parts = [self.text]
         for call in self.calls:
             parts += [call.tool + json.dumps(call.arguments), call.result]
-        return sum(len(part.encode()) + TEMPLATE_BYTES for part in parts)
+        return self.additions.size + sum(len(part.encode()) + TEMPLATE_BYTES for part in parts)
 
 
 @dataclass(frozen=True)
@@ -134,6 +155,7 @@ class Completion:
     finish_reason: str = "stop"
     input_tokens: int | None = None
     output_tokens: int | None = None
+    additions: Additions | None = None
     from_menu: bool = False
     """The model's own answer was unusable, and it picked this from a list."""
     notes: dict[str, Any] = field(default_factory=dict)

@@ -1,5 +1,9 @@
-"""Turning a model server's error into advice. Its own words may quote someone, so none is kept."""
+"""Turning a model server's error into advice.
 
+Its own words may quote someone, so they go to the process's output and nowhere else.
+"""
+
+import logging
 import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -9,18 +13,29 @@ from django.utils import timezone
 
 from agent.errors import ModelFailed
 
+SEE_LOG = "; its own reason is in this site's log, under model_server"
 NO_TOOLS = re.compile(r"not support tools|tool.{0,20}(?:requires|not supported)", re.IGNORECASE)
 TOO_LONG = re.compile(r"context[ _](?:length|size|window)", re.IGNORECASE)
+
+# Telemetry exports the text of our packages' loggers only, so this one is named apart from them.
+logger = logging.getLogger("model_server")
+
+
+def log(model: str, status: int, said: str) -> None:
+    words = "".join(letter if letter.isprintable() else " " for letter in said)
+    logger.warning("%s answered %s: %s", model, status, " ".join(words.split()))
 
 
 def explain(provider: str, model: str, response: httpx.Response, said: str) -> ModelFailed:
     status, prefix = response.status_code, provider.upper()
-    if NO_TOOLS.search(said):
+    if "reasoning_effort" in said and status == 400:
+        advice = f"{model} refuses this reasoning_effort; take it out of {prefix}_OPTIONS"
+    elif NO_TOOLS.search(said):
         advice = f"{model} cannot call tools there; set LLM_MODEL to a model that can"
     elif TOO_LONG.search(said):
         advice = "the prompt was too long; set LLM_CONTEXT_TOKENS to the model's own size"
     elif status in (408, 429) or status >= 500:
-        cause = f"the model server answered {status}; see its log"
+        cause = f"the model server answered {status}{SEE_LOG}"
         return ModelFailed(cause, str(status), _retry_after(response))
     elif "not support thinking" in said:
         advice = f"{model} cannot think; unset OLLAMA_THINK"
@@ -33,8 +48,8 @@ def explain(provider: str, model: str, response: httpx.Response, said: str) -> M
     elif status in (401, 403):
         advice = f"check {prefix}_API_KEY"
     else:
-        advice = f"check {prefix}_BASE_URL and {prefix}_OPTIONS, and see its log"
-    return ModelFailed(f"the model server answered {status}: {advice}", str(status))
+        advice = f"check {prefix}_BASE_URL and {prefix}_OPTIONS"
+    return ModelFailed(f"the model server answered {status}: {advice}{SEE_LOG}", str(status))
 
 
 def _retry_after(response: httpx.Response) -> float:

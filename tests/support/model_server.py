@@ -20,6 +20,9 @@ class Says:
     calls: tuple = ()
     thinking: str = ""
     finish_reason: str = "stop"
+    added: dict = field(default_factory=dict)
+    """More members of an OpenAI-compatible message."""
+    added_to_calls: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,9 @@ class ModelServer(ThreadingHTTPServer):
         self.afterwards = "That is all."
         self.requests = []
         self.headers = []
+        self.dialects = {"/api/chat": _ollama, "/v1/chat/completions": _openai}
+        self.rule = lambda request: None
+        """Returns a `Fails` for a request that the server refuses, which then uses no step."""
         self.released = threading.Event()
 
     def will(self, *steps):
@@ -104,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         try:
-            step = server.steps.popleft()
+            step = server.rule(request) or server.steps.popleft()
         except IndexError:
             step = server.afterwards
         server.headers.append(self.headers)
@@ -119,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
             while not server.released.wait(0.02):
                 self.wfile.write(b" ")
         elif step is not DROPS:
-            dialect = {"/api/chat": _ollama, "/v1/chat/completions": _openai}.get(self.path)
+            dialect = server.dialects.get(self.path)
             raw = dialect(request, _in_full(step)) if dialect else Raw(b"404 page not found", 404)
             self._send(raw, getattr(step, "headers", {}))
 
@@ -187,11 +193,13 @@ def _openai(request, step):
         kind = {400: "invalid_request_error", 404: "not_found_error"}.get(step.status, "api_error")
         error = {"message": step.message, "type": kind, "param": None, "code": None}
         return _lines({"error": error}, status=step.status)
-    message = {"role": "assistant", "content": step.text}
+    message = {"role": "assistant", "content": step.text, **step.added}
     if step.thinking:
         message["reasoning"] = step.thinking
     if step.calls:
-        message["tool_calls"] = [_openai_call(*numbered) for numbered in enumerate(step.calls)]
+        message["tool_calls"] = [
+            _openai_call(*one) | step.added_to_calls for one in enumerate(step.calls)
+        ]
     reason = "tool_calls" if step.calls and step.finish_reason == "stop" else step.finish_reason
     return _lines(
         {
