@@ -8,8 +8,9 @@ import httpx2
 import openai
 import pytest
 
-from agent import runs
+from agent import cancelling, runs
 from agent.models import Run
+from approvals.actors import Actor
 from approvals.models import Approval, AuditEntry
 from tests.support import manual
 from tests.support.api import Api
@@ -90,6 +91,29 @@ def test_the_restaurant(example, serve, settings, operator, reviewer, client):
         assert f"`{said.decode().partition('[y/N] ')[2].strip()}`" in page
 
     assert query("SELECT guest FROM bookings") == [("Ames",), ("Diaz",), ("Okafor",)]
+
+
+def test_the_agents_sdk_rejects_approves_and_goes_on(example, serve, settings, operator, reviewer):
+    query = example("restaurant")
+    _, script = manual.blocks("responses.md", "python")
+    with ModelServer() as model:
+        server = serve(AGENTS_FILE=settings.AGENTS_FILE, TRAVEL="false", **model.environment())
+        tries = (call("book_table", guest="Ames", day=f"2030-05-1{n}", people=n) for n in (4, 3))
+        model.will(*tries)
+        access = {"SITE": server.url, "APP_TOKEN": operator.token, "HOST_TOKEN": reviewer.token}
+        environment = {**access, "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+        said = subprocess.check_output(
+            [sys.executable, "-c", script], input=b"n\ny\n", env=environment
+        )
+
+    assert query("SELECT guest, people FROM bookings") == [("Ames", 3)]
+    decided = Approval.objects.order_by("requested_at").values_list("outcome", flat=True)
+    assert list(decided) == ["rejected", "approved"]
+    first, second = Run.objects.order_by("created_at")
+    assert first.conversation_id == second.conversation_id
+    assert second.messages.get(speaker="traveller").text == "Thank you."
+    assert said.decode().endswith(f"{first.reply}\n{second.reply}\n")
 
 
 @pytest.fixture
@@ -189,6 +213,8 @@ def test_answers_must_all_match_pending_requests_of_that_conversation(start, sdk
         ({"store": False}, "store"),
         ({"instructions": "Spend nothing."}, "instructions"),
         ({"tools": [{"type": "web_search"}]}, "tools"),
+        ({"tools": [{"type": "mcp", "server_label": "other"}]}, "tools"),
+        ({"tools": [{"type": "mcp", "server_label": "rebooking", "allowed_tools": []}]}, "tools"),
         ({"tool_choice": "none"}, "tool_choice"),
         ({"max_tool_calls": 0}, "max_tool_calls"),
         ({"extra_body": {"dry_run": True}}, "dry_run"),
@@ -243,3 +269,61 @@ def test_a_question_is_answered_with_the_reason(example, sdk, model, operator, r
 
     assert (done.status, items(done, "call")) == ("completed", [])
     assert "It is." in model.results[0].result
+
+
+def test_a_history_leads_only_to_ones_own_conversation(start, sdk):
+    history = [item.to_dict() for item in start().output]
+    more = [{"role": "user", "content": "Help."}, *history, {"role": "user", "content": "More."}]
+
+    with pytest.raises(openai.NotFoundError):
+        start(by=sdk(Api("other", "client")), input=more)
+    with pytest.raises(openai.BadRequestError, match="input"):
+        start(input=history)
+    start(input=more)
+
+    assert [run.conversation.runs.count() for run in Run.objects.all()] == [2, 2]
+
+
+def test_the_person_acted_for_cannot_decide(start, sdk, reviewer):
+    about = {"subject": "BK-1002", "onBehalfOf": reviewer.user.username}
+    asked = start(rebook("FL-301"), metadata=about)
+    assert asked.metadata.items() >= about.items()
+
+    with pytest.raises(openai.PermissionDeniedError):
+        decide(sdk(reviewer), asked)
+    with pytest.raises(openai.ConflictError, match="behalf"):
+        start(previous_response_id=asked.id, metadata={"onBehalfOf": "someone else"})
+    decide(sdk(Api("second", "reviewer")), asked)
+
+    assert charges() == [620]
+
+
+@pytest.mark.parametrize("stage", ["queued", "parked", "approved"])
+def test_a_cancelled_response_buys_nothing(start, sdk, operator, reviewer, stage):
+    asked = start(rebook("FL-301"), background=stage == "queued")
+    if stage == "approved":
+        reviewer.approve(Approval.objects.get())
+    with pytest.raises(openai.NotFoundError):
+        sdk(Api("other", "client")).cancel(asked.id)
+    with pytest.raises(openai.PermissionDeniedError):
+        sdk(reviewer).cancel(asked.id)
+
+    statuses = [sdk(operator).cancel(asked.id).status for _ in range(2)]
+    drain()
+
+    assert {*statuses, sdk(operator).retrieve(asked.id).status} == {"cancelled"}
+    assert (charges(), Approval.objects.exclude(outcome="withdrawn").count()) == ([], 0)
+    later = start(rebook("FL-301"), previous_response_id=asked.id)
+    decide(sdk(reviewer), later)
+    with pytest.raises(openai.ConflictError, match="ended"):
+        sdk(operator).cancel(later.id)
+    assert charges() == [620]
+
+
+def test_cancelling_while_the_model_thinks_voids_its_answer(start, settings, operator):
+    def cancel_then_buy(prompt):
+        cancelling.cancel(Run.objects.get().pk, actor=Actor.agent("rebooking"))
+        return rebook("FL-201")
+
+    assert start(cancel_then_buy, booking="BK-1001").status == "cancelled"
+    assert (charges("BK-1001"), Approval.objects.count()) == ([], 0)

@@ -23,11 +23,11 @@ def response(run: Run, answered: Approval | None, reader: Actor) -> Item:
     output = list(_items(run, answered, reader))
     is_parked = any(item["type"] == "mcp_approval_request" for item in output)
     if run.finished_at:
-        status = run.state
+        status = "cancelled" if run.is_cancelled else run.state
     else:
         # As at OpenAI, a response that ends by asking is complete.
         status = "completed" if is_parked and run.state != State.RUNNING else "in_progress"
-    subject = run.conversation.subject
+    about = {"subject": run.conversation.subject, "onBehalfOf": run.conversation.on_behalf_of}
     return {
         "id": f"resp_{run.pk.hex}{answered.pk.hex if answered else ''}",
         "object": "response",
@@ -36,7 +36,7 @@ def response(run: Run, answered: Approval | None, reader: Actor) -> Item:
         "status": status,
         "error": {"code": "server_error", "message": run.error} if run.error else None,
         "output": output,
-        "metadata": {"run_id": str(run.pk), **({"subject": subject} if subject else {})},
+        "metadata": {"run_id": str(run.pk), **{name: v for name, v in about.items() if v}},
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],

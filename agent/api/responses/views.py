@@ -10,10 +10,10 @@ from django.http import Http404, HttpResponse
 from ninja import Header, Router
 from ninja.decorators import decorate_view
 
-from agent import conversations, runs
+from agent import cancelling, conversations, runs
 from agent.api.responses import inputs, outputs
-from agent.api.responses.inputs import Answer, NewResponse
-from agent.models import Conversation, Message, Run, Speaker, State
+from agent.api.responses.inputs import Answer, Metadata, NewResponse
+from agent.models import Conversation, Message, Run, Speaker, State, ToolCall
 from approvals import decisions
 from approvals.actors import DECIDERS, Actor
 from approvals.api.base import Request
@@ -88,6 +88,15 @@ def get_response(request: Request, id: str) -> outputs.Item:
     )
 
 
+@router.post("/v1/responses/{id}/cancel", response=dict[str, Any])
+@decorate_view(_with_openai_errors)
+def cancel_response(request: Request, id: str) -> outputs.Item:
+    """For the client that started it. The run ends, and what it has not started is withdrawn."""
+    request.auth.require(Role.CLIENT)
+    run, answered = _find(id, request.auth)
+    return outputs.response(cancelling.cancel(run.pk, actor=request.auth), answered, request.auth)
+
+
 def _find(response_id: str, actor: Actor) -> tuple[Run, Approval | None]:
     missing = Http404("There is no such response, or it is not for this token.")
     ids = re.fullmatch(r"resp_([0-9a-f]{32})([0-9a-f]{32})?", response_id)
@@ -100,23 +109,39 @@ def _find(response_id: str, actor: Actor) -> tuple[Run, Approval | None]:
     return run, answered
 
 
-def _continued(previous_id: str, body: NewResponse, actor: Actor) -> Conversation:
+def _continued(body: NewResponse, actor: Actor) -> Conversation | None:
+    """That of the previous response, or else of the items that were sent back."""
+    if body.previous_response_id is not None:
+        previous_id = body.previous_response_id
+    elif body.last_item:
+        previous_id = f"resp_{_run_of(*body.last_item)}"
+    else:
+        return None
     conversation = _find(previous_id, actor)[0].conversation
     conversations.check_agent(conversation, body.model)
+    conversations.check_person(conversation, (body.metadata or Metadata()).on_behalf_of)
     return conversation
+
+
+def _run_of(kind: str, row: str) -> str:
+    """The id in hex of an item's run, or nothing."""
+    if kind == "msg":
+        return row
+    if kind == "mcp":
+        run_id = ToolCall.objects.filter(pk=row).values_list("message__run", flat=True).first()
+    else:
+        run_id = Approval.objects.filter(pk=row).values_list("run_id", flat=True).first()
+    return run_id.hex if run_id else ""
 
 
 def _send(request: Request, body: NewResponse, key: str) -> Run:
     request.auth.require(Role.CLIENT)
-    if body.previous_response_id is not None:
-        conversation = _continued(body.previous_response_id, body, request.auth)
-    elif body.model:
-        conversation = conversations.new(body.model, request.auth)
-    else:
-        raise Invalid("model: name the agent.")
-    subject = conversations.subject_for(
-        conversation, body.metadata.subject if body.metadata else ""
-    )
+    about = body.metadata or Metadata()
+    if not (conversation := _continued(body, request.auth)):
+        if not body.model:
+            raise Invalid("model: name the agent.")
+        conversation = conversations.new(body.model, request.auth, about.on_behalf_of)
+    subject = conversations.subject_for(conversation, about.subject)
     if request.headers.get("X-Stainless-Retry-Count", "0") != "0" and not key:
         _check_is_first(conversation, subject, body.words)
     return conversations.send(conversation, body.words, request.auth, subject=subject, key=key)
@@ -148,9 +173,9 @@ def _decide(actor: Actor, body: NewResponse) -> Approval:
     """All of the answers count, or none does. Returns the earliest request among them."""
     if not actor.has(*DECIDERS):
         raise Forbidden("Only a reviewer's token can answer an approval request.")
-    if body.previous_response_id is None:
-        raise Invalid("previous_response_id: an approval response needs it.")
-    theirs = _continued(body.previous_response_id, body, actor).runs.values("pk")
+    if not (conversation := _continued(body, actor)):
+        raise Invalid("previous_response_id: an approval response needs it, or its request first.")
+    theirs = conversation.runs.values("pk")
     asked = {outputs.request_id(one): one for one in Approval.objects.filter(run_id__in=theirs)}
     decided = [_apply(answer, asked, actor) for answer in body.answers]
     return min(decided, key=lambda approval: approval.requested_at)
