@@ -193,56 +193,81 @@ def test_bad_input_is_named(program, body, named):
 
 
 ITS_RECORDS = """
-INVOICES = {name: {"total": 620, "payee": "Acme"} for name in ("INV-1", "INV-2")}
+INVOICES = {f"INV-{n}": {"total": 620, "payee": "Acme"} for n in range(3)}
 
-def pay_invoice(invoice_id):
-    print("paid", invoice_id)
-    return "Paid."
+class bank:
+    def pay(invoice_id):
+        print("paid", invoice_id)
+        return {"receipt": invoice_id}
+"""
+ITS_CALLS = """
+assert pay_invoice("INV-0", "c0") == pay_invoice("INV-0", "c0") == {"receipt": "INV-0"}
 """
 ITS_GRAPH = """
+import time
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.prebuilt import tools_condition
+from langgraph.types import Command
 
 # The last one repeats a step, as a graph does when it resumes from a checkpoint.
-script = [{"name": "pay", "args": {"invoice_id": f"INV-{n}"}, "id": f"c{n}"} for n in (1, 2, 1)]
+script = [
+    {"name": "pay_invoice", "args": {"invoice_id": f"INV-{n}"}, "id": f"c{n}"} for n in (1, 2, 1)
+]
 
 def model(state):
     return {"messages": [AIMessage("", tool_calls=[script.pop(0)] if script else [])]}
 
-graph = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([pay]))
+graph = StateGraph(MessagesState).add_node(model).add_node("tools", tools)
 graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
-ended = graph.add_edge("tools", "model").compile().invoke({"messages": ["Pay both."]})
-print(*(message.content for message in ended["messages"] if message.type == "tool"), sep="\\n")
+graph = graph.add_edge("tools", "model").compile(InMemorySaver())
+config = {"configurable": {"thread_id": "1"}}
+state = graph.invoke({"messages": ["Pay both."]}, config)
+state = graph.invoke(Command(resume=True), config)  # Too early.
+while parked := state.get("__interrupt__"):
+    print("parked", parked[0].value["subject"], flush=True)
+    input()
+    state = graph.invoke(Command(resume=True), config)
+print(*(message.content for message in state["messages"] if message.type == "tool"), sep="\\n")
 """
 
 
-def test_a_langgraph_agent_with_the_manuals_code_is_gated_by_the_desk(
+def test_the_manuals_code_is_gated_by_the_desk_alone_and_in_langgraph(
     program, reviewer, serve, settings, client
 ):
-    source = "\n".join([ITS_RECORDS, *manual.blocks("own-agent.md", "python"), ITS_GRAPH])
+    plain, for_langgraph = manual.blocks("own-agent.md", "python")
+    source = "\n".join([ITS_RECORDS, plain, ITS_CALLS, for_langgraph, ITS_GRAPH])
     client.force_login(reviewer.user)
+
+    def decide(answer):
+        waiting = eventually(Approval.objects.filter(outcome="pending").first, 90)
+        client.post(f"/desk/approvals/{waiting.pk}/", {"do": answer, "note": "Why?"})
+
     with Receiver() as otlp:
-        server = serve(AGENTS_FILE=settings.AGENTS_FILE, **otlp.environment)
+        server = serve(AGENTS_FILE=settings.AGENTS_FILE, TRAVEL="false", **otlp.environment)
         access = {"GATE_URL": server.url, "GATE_TOKEN": program.token, "PATH": os.defpath}
         with subprocess.Popen(
-            [sys.executable, "-c", source], env=access, stdout=subprocess.PIPE, text=True
+            [sys.executable, "-u", "-c", source],
+            env={**access, "PYTHONPATH": manual.ROOT / "client"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         ) as agent:
             try:
-                for answer in ("approve", "reject"):
-                    waiting = eventually(Approval.objects.filter(outcome="pending").first, 90)
-                    client.post(f"/desk/approvals/{waiting.pk}/", {"do": answer, "note": "Why?"})
-                said = agent.communicate(timeout=30)[0].splitlines()
+                decide("approve")
+                for paid, parked, answer in (0, 1, "approve"), (1, 2, "reject"):
+                    assert agent.stdout.readline() == f"paid INV-{paid}\n"
+                    assert agent.stdout.readline() == f"parked INV-{parked}\n"
+                    decide(answer)
+                    print(file=agent.stdin, flush=True)
+                first, *refusal, replayed = agent.communicate(timeout=30)[0].splitlines()
             finally:
                 agent.kill()
 
-        assert said == [
-            "paid INV-1",
-            "Paid.",
-            "Refused: A reviewer rejected it. Their note: “Why?” Do not make the call.",
-            "Paid.",
-        ]
-        assert Approval.objects.get(use="done").subject == "INV-1"
+        assert first == replayed == '{"receipt": "INV-1"}'
+        assert "A reviewer rejected it. Their note: “Why?” Do not make the call." in refusal[0]
+        assert {one.subject for one in Approval.objects.filter(use="done")} == {"INV-0", "INV-1"}
 
         traced = {**program.headers, "traceparent": f"00-{'a' * 32}-{'b' * 16}-01"}
         asked = httpx.post(f"{server.url}/gate/requests", json=call(9, "wire"), headers=traced)

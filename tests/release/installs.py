@@ -41,6 +41,19 @@ def test_the_pip_that_comes_with_python_3_12_1_resolves_the_dependencies(tmp_pat
     assert done.returncode == 0, done.stderr
 
 
+def test_the_client_installs_with_only_httpx_and_is_typed(tmp_path):
+    uv("build", "client", "--out-dir", tmp_path)
+    uv("venv", tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", next(tmp_path.glob("*.whl")))
+    use = "from rebooking_client import Gate; Gate('http://127.0.0.1:8000', 'a token')"
+
+    subprocess.run([tmp_path / "venv/bin/python", "-c", use], cwd=tmp_path, check=True)
+
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    assert (packages / "rebooking_client/py.typed").exists()
+    assert not (packages / "django").exists()
+
+
 def sign_in(browser, path, **fields):
     token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get(path).text)[1]
     return browser.post(path, data={**fields, "csrfmiddlewaretoken": token})
