@@ -14,7 +14,8 @@ from django.utils import timezone
 from agent.models import Conversation
 from approvals import audit, lifecycle
 from approvals.actors import Actor
-from approvals.models import Approval, AuditDetail, Budget, Case, Outcome, Use
+from approvals.models import Approval, AuditDetail, Budget, Case, Delivery, Outcome, Use
+from approvals.models.deliveries import FOR_SUBJECTS, Status
 from approvals.models.gate import ALLOWED
 from rebooking.travel import AGENT, names
 from rebooking.travel.models import Booking
@@ -33,6 +34,7 @@ def retire(refs: Collection[str], actor: Actor) -> None:
     """Leaves each reference with a booking that has no legs, for the staged row to overwrite."""
     for batch in batched(sorted(refs), BATCH):
         _withdraw_requests(batch, actor)
+        _drop_unsent_mail(batch)
         for old in _move(batch):
             audit.record("booking.retired", actor, agent=AGENT, subject=old.ref)
     if refs:
@@ -47,6 +49,12 @@ def _withdraw_requests(refs: Collection[str], actor: Actor) -> None:
         approval = lifecycle.lock(pk)
         if approval.is_pending or approval.is_usable:
             lifecycle.withdraw(approval, "The reference has passed to another booking.", actor)
+
+
+def _drop_unsent_mail(refs: Collection[str]) -> None:
+    """It would lead its reader to a reference that is no longer theirs."""
+    mail = Delivery.objects.filter(agent=AGENT, subject__in=refs, topic__in=FOR_SUBJECTS)
+    mail.filter(status__in=(Status.WAITING, Status.FAILED)).update(status=Status.NEEDLESS)
 
 
 def _move(refs: Collection[str]) -> list[Booking]:
@@ -77,6 +85,7 @@ def _history() -> list[tuple[QuerySet[Any], str]]:
         (Conversation.objects.filter(agent=AGENT), "subject"),
         (Case.objects.filter(agent=AGENT), "subject"),
         (Case.objects.filter(agent=AGENT), "key"),
+        (Delivery.objects.filter(agent=AGENT), "subject"),
         (AuditDetail.objects.filter(agent__in=(AGENT, "")), "subject"),
     ]
 

@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 
 from agent.models import Message
-from approvals.models import Approval, AuditDetail, Case
+from approvals.models import Approval, AuditDetail, Case, Delivery
+from approvals.notifications import outbox, resending, sending, transports
 from rebooking.travel.models import Booking
 from tests.chat.travellers import Traveller
+from tests.notifications.conftest import smtp  # noqa: F401
 from tests.support.stories import drain, flights
 from tests.travel.world import NOW, buy, cancelled, command, flight, hotel, request, seats_left
 
@@ -83,6 +85,24 @@ def test_the_last_travellers_request_buys_nothing_for_the_next(send, reviewer):
     assert Approval.objects.get().outcome == "withdrawn"
     assert seats_left("DEAR") == 9
     assert Booking.objects.count() == 3
+
+
+@pytest.mark.parametrize("status", ["waiting", "failed"])
+def test_mail_stays_with_the_last_traveller_and_is_erased_with_them(
+    send, smtp, today, supervisor, status
+):
+    outbox.tell_subject("rebooking", "AB12CD")
+    Delivery.objects.update(status=status)
+    today.move_to(NOW + timedelta(days=29))
+
+    send("Berg,Liv,liv@example.com,1,NEXT")
+    resending.send_again(Delivery.objects.all(), actor=supervisor.actor)
+    sending.deliver(transports.MAIL)
+
+    assert smtp.messages == []
+    assert Delivery.objects.get().address == "ada@example.com"
+    command("erase_trips", "--before", BEFORE)
+    assert not Delivery.objects.exists()
 
 
 @pytest.mark.parametrize("row", ["Okafor-Berg,Ada,,1,OLD", "OKAFOR,Ada,,1,BOUGHT"])
