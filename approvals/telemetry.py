@@ -59,14 +59,20 @@ def decided(approval: Approval) -> None:
 
 
 def allowed(approval: Approval) -> None:
-    transaction.on_commit(partial(_count().add, 1, _labels(approval)), robust=True)
+    transaction.on_commit(partial(_allowed, approval, _labels(approval)), robust=True)
+
+
+def _allowed(approval: Approval, labels: dict[str, str]) -> None:
+    if approval.decided_by_id:  # Ordered by hand, which is an approval even within the limit.
+        labels[named("approval.outcome")] = Outcome.APPROVED.value
+    _count().add(1, labels)
 
 
 def _decided(approval: Approval) -> None:
     assert approval.decided_at
-    assert approval.waiting_since
+    since = approval.waiting_since  # None if it was ordered by hand, so that nobody waited.
     # The two times can come from the clocks of two machines.
-    wait = max(0.0, (approval.decided_at - approval.waiting_since).total_seconds())
+    wait = max(0.0, (approval.decided_at - since).total_seconds()) if since else 0.0
     labels = _labels(approval)
     request = trace.get_current_span(restore(approval.requested_trace)).get_span_context()
     parent, linked = Context() if approval.outcome == Outcome.EXPIRED else None, [request]
@@ -81,7 +87,8 @@ def _decided(approval: Approval) -> None:
         links=[trace.Link(span) for span in linked if span.is_valid],
     ).end()
     _count().add(1, labels)
-    _wait().record(wait, labels)
+    if since:
+        _wait().record(wait, labels)
 
 
 def _labels(approval: Approval) -> dict[str, str]:

@@ -2,11 +2,13 @@ import re
 from functools import partial
 
 import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from agent import runs
 from agent.cases import ask_for_person
 from agent.models import Conversation, Message, Run
-from approvals import allowances, sweeper
+from approvals import allowances, sweeper, telemetry
 from approvals.models import Approval, Budget, Case, Cause
 from rebooking.chat.actions import conversation_of, say
 from rebooking.travel.models import Booking, Flight
@@ -320,3 +322,19 @@ def test_a_form_that_does_not_say_what_its_page_showed_changes_nothing(case, des
         assert desk.client.post(f"/desk/{case}", {"do": do}).status_code == 409
     assert (Approval.objects.count(), Budget.objects.get().frozen) == (1, True)
     assert whys() == ["rejected"]
+
+
+def test_metrics_count_a_booking_by_hand_as_approved_with_no_wait(demo, desk, monkeypatch):
+    reader = InMemoryMetricReader()
+    meter = MeterProvider([reader], shutdown_on_exit=False).get_meter("test")
+    count, wait = meter.create_counter("count"), meter.create_histogram("wait")
+    monkeypatch.setattr(telemetry, "_count", lambda: count)
+    monkeypatch.setattr(telemetry, "_wait", lambda: wait)
+
+    for ref, offer in (("BK-1001", "FL-201"), ("BK-1002", "FL-302")):  # Within and over the limit.
+        _, confirm = confirmation(desk, path_of(ask_for_person(conversation_of(ref))), offer)
+        confirm()
+
+    [only] = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+    [point] = only.data.data_points
+    assert (point.attributes["base14.approval.outcome"], point.value) == ("approved", 2)

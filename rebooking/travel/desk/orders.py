@@ -43,7 +43,7 @@ class Order:
 
 @transaction.atomic
 def place(
-    order: Order, *, terms: str, actor: Actor, note: str = "", version: str | None = None
+    order: Order, *, terms: str, actor: Actor, note: str = "", version: str | None
 ) -> Approval:
     """An ordinary run, whose consent and approval commit with its request.
 
@@ -68,7 +68,8 @@ def place(
         with suppress(Forbidden):
             approval = decisions.approve(approval.pk, actor=actor, note=note)
     if not approval.is_pending:  # A person booked it, within the limit or not, and nobody waited.
-        Approval.objects.filter(pk=approval.pk).update(decided_by=actor.user_id, waiting_since=None)
+        approval.decided_by_id, approval.waiting_since = actor.user_id, None
+        approval.save(update_fields=["decided_by", "waiting_since"])
     return approval
 
 
@@ -117,9 +118,7 @@ def _has_twin(asked: Approval) -> bool:
 
 
 @transaction.atomic
-def write(
-    case: Case, text: str, *, actor: Actor, key: str = "", version: str | None = None
-) -> None:
+def write(case: Case, text: str, *, actor: Actor, key: str = "", version: str | None) -> None:
     """The words appear in the traveller's chat, and their replies now come to this case.
 
     Sending a `key` again adds nothing.
