@@ -35,7 +35,7 @@ def _apply(work: Workspace, message: Message) -> bool:
     text, transcript = message.text, work.transcript
     calls = [call for call in transcript.open_calls if message in transcript.written_after(call)]
     cards = [one for one in work.waiting if one.kind == Kind.CONSENT and _has_seen(one, message)]
-    if cards and yes_no.is_no(text):
+    if cards and yes_no.is_no(text) and not any(yes_no.echoes(text, one.tool) for one in cards):
         decide(cards, is_yes=False)
         return True
     is_yes = _is_last_word_yes(work, message)
@@ -44,7 +44,8 @@ def _apply(work: Workspace, message: Message) -> bool:
         return True
     asked = transcript.last_aside
     withdraws = is_yes and asked and asked.notes.get(ASKS_TO_WITHDRAW)
-    off = [call for call in calls if withdraws or work.spec.calls_off(text, call.tool)]
+    meant = [call for call in calls if not yes_no.echoes(text, call.tool)]
+    off = [call for call in meant if withdraws or work.spec.calls_off(text, call.tool)]
     withdrawn = [call for call in off if _call_off(work, call)]
     return bool(withdrawn)
 

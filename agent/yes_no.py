@@ -19,6 +19,7 @@ _CANCEL = (
     r"(?: (?:it|that|this)(?: one)?| (?:(?:the|my|our|this|that) )?(?:{names})(?: request)?)?"
     r"(?: now)?"
 )
+_STOPPING = r"cancel|withdraw|undo|stop|request|wrong one|oops|don.?t|do not"
 _NOTED = r"ok|okay|fine|great|good|thanks|thank you|thx"
 
 
@@ -36,6 +37,12 @@ def is_noted(text: str) -> bool:
 
 def speaks_of_cancelling(text: str) -> bool:
     return bool(re.search(r"(?i)\b(?:cancel|withdraw|undo|wrong one|changed my mind)\b", text))
+
+
+def echoes(text: str, tool: str) -> bool:
+    """Its only word for stopping is what the tool does: "cancel it", said of `cancel_order`."""
+    said = set(re.findall(rf"\b(?:{_STOPPING})\b", text.lower()))
+    return bool(said) and all(word in tool.lower() for word in said)
 
 
 def calls_off(text: str, nouns: str = "") -> bool:

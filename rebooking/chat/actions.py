@@ -116,7 +116,8 @@ def _call_off_unheard(chat: Conversation, text: str) -> bool:
     That is any request while staff have the conversation, and otherwise those made elsewhere.
     Returns whether the assistant has nothing more to do with the message.
     """
-    if not (tools := [tool for tool in waiting.RIVALS if waiting.calls_off(text, tool)]):
+    meant = [tool for tool in waiting.RIVALS if not yes_no.echoes(text, tool)]
+    if not (tools := [tool for tool in meant if waiting.calls_off(text, tool)]):
         return False
     unused = Q(outcome=Outcome.PENDING) | Q(outcome__in=ALLOWED, use=Use.UNUSED)
     found = list(requests(chat.subject).filter(unused, tool__in=tools))

@@ -89,7 +89,11 @@ def test_the_last_travellers_request_buys_nothing_for_the_next(send, reviewer):
 
 @pytest.mark.parametrize("status", ["waiting", "failed"])
 def test_mail_stays_with_the_last_traveller_and_is_erased_with_them(
-    send, smtp, today, supervisor, status
+    send,
+    smtp,  # noqa: F811
+    today,
+    supervisor,
+    status,
 ):
     outbox.tell_subject("rebooking", "AB12CD")
     Delivery.objects.update(status=status)
