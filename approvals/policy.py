@@ -17,8 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 from approvals.conf import settings
 from approvals.money import LARGEST, SMALLEST, Amount, Currency
 from approvals.quotes import Json, Quote
-from approvals.thresholds import DottedPath, Threshold, number, value_at
-from approvals.thresholds import Queue as Queue
+from approvals.thresholds import DottedPath, Queue, Threshold, number, value_at
 from approvals.validation import describe
 
 DEFAULT_QUEUE = "duty"

@@ -118,7 +118,7 @@ def _agent(actor: Actor) -> str:
     named = [agent for agent in actor.agents if agent.startswith(policy.CLIENT)]
     if len(named) == 1:
         return named[0]
-    name = User.objects.values_list(USERNAME, flat=True).get(pk=actor.user_id or 0)
+    name: str = User.objects.values_list(USERNAME, flat=True).get(pk=actor.user_id or 0)
     if len(name) > NAME_LENGTH:
         raise Forbidden(f"To ask the gate, a client needs a name of {NAME_LENGTH} letters at most.")
     actor.require_agent(policy.CLIENT + name)

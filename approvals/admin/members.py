@@ -12,7 +12,7 @@ from approvals.admin.stale import FreshForm, LockingAdmin
 from approvals.errors import Invalid
 from approvals.models import Member, Role
 from approvals.people import accounts, ceilings
-from approvals.policy import Queue
+from approvals.thresholds import Queue
 
 RIGHTS = ("roles", "queues", "ceilings")
 

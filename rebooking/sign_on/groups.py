@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from approvals.actors import DECIDERS, STAFF
 from approvals.models import Member, Role
 from approvals.money import Amount, Currency
-from approvals.policy import DEFAULT_QUEUE, Queue
+from approvals.policy import DEFAULT_QUEUE
+from approvals.thresholds import Queue
 from approvals.validation import describe
 
 ANY_OTHER_QUEUE = "*"

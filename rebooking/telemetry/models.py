@@ -11,9 +11,9 @@ class Pulse(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    @classmethod
-    def note(cls, name: str) -> None:
+    @staticmethod
+    def note(name: str) -> None:
         """One statement, since several processes may be the first at once."""
-        cls.objects.bulk_create(
-            [cls(name)], update_conflicts=True, update_fields=["at"], unique_fields=["name"]
+        Pulse.objects.bulk_create(
+            [Pulse(name)], update_conflicts=True, update_fields=["at"], unique_fields=["name"]
         )

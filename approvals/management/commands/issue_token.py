@@ -49,7 +49,8 @@ class Command(BaseCommand):
         keys.check()
         try:
             rights = Rights.model_validate(options)
-            User._meta.get_field(USERNAME).clean(user, None)
+            name_field: Any = User._meta.get_field(USERNAME)
+            name_field.clean(user, None)
         except ValidationError as error:
             raise CommandError(describe(error)) from None
         except Unfit as error:
