@@ -44,14 +44,16 @@ class Request:
         if HOTEL in declined and not self.wants:  # "I don't need the room, cancel it."
             self.wants, self._asked = [CANCEL], {CANCEL} if has(said, "cancels_it") else set()
         is_exact, flight = bool(self._marks & EXACT), self.found[FLIGHT]
-        # After a story, a bare flight number may be one more part of it.
-        if self._marks & PICKS and not (self._is_told or (is_exact and (told or self.has_story))):
+        # After a story, a bare flight number or "next flight tomorrow" may be one more part of it.
+        may_be_news = is_exact or "WHEN" in self._marks or has(said, "outcry")
+        is_news = self._is_told or (may_be_news and (told or self.has_story))
+        if self._marks & PICKS and not is_news:
             self._asked.add(FLIGHT)
         self.chooses = bool(self._marks & PICKS or (self._marks and FLIGHT in self._asked))
         # Terms in the story cannot bear on a flight that is named, or that nothing beats.
         is_soonest = flight.get("order", "SOON" in self._marks and "earliest") == "earliest"
         has_terms = "excludes" in flight or (self._has_terms and not is_soonest)
-        is_whole = has(said, "whole_refund") and not _is_answered(said)
+        is_whole = has(said, "whole_refund") and not (has(said, "keeps_trip") or _is_answered(said))
         doubts = [
             FLIGHT in self._asked and has_terms and not is_exact,
             REFUND in self.wants and self.has_story and not is_whole,

@@ -42,7 +42,8 @@ class Flights:
                 self.need, own := replace(own, not_before=later, not_after=later)
             )
         if not best.offers:
-            return self._list("I found no flight like that. " * (own != Wishes(own.order)))
+            none = f"I found no {'other ' * bool(self.need.instead_of)}flight like that. "
+            return self._list(none * (own != Wishes(own.order)))
 
         is_exact = bool(own.flight or (own.not_before and own.not_before == own.not_after))
         earlier = wishes.load(self.now.prompt.wishes)
@@ -123,8 +124,11 @@ def options(best: search.Shortlist) -> str:
 
 def hotel(now: Situation) -> Pick:
     said, trip = now.reading, now.trip
-    if trip.stays and HOTEL not in said.ordered and said.stay == stays.USUAL:
-        return Pick(" ".join(map(_whereabouts, trip.stays)))
+    # Whoever has a room and asks for "a hotel" may have missed that, and gets no second one.
+    is_another = HOTEL in said.ordered and (said.hotel_id or said.airport)
+    if trip.stays and not is_another and said.stay == stays.USUAL:
+        more = ["For another stay, name its place or its night."] * (HOTEL in said.ordered)
+        return Pick(" ".join([*map(_whereabouts, trip.stays), *more]))
     named = [found for found in now.found["hotels"] if found["hotel_id"] == said.hotel_id]
     airport = named[0]["airport"] if named else said.airport
     try:

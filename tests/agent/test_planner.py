@@ -158,6 +158,38 @@ def test_a_bare_order_takes_a_flight_that_is_best_in_every_way(demo, say, text, 
     assert charges("BK-1001") == amounts
 
 
+def test_a_complaint_or_a_plan_of_their_own_orders_nothing(bought):
+    for text in [
+        "I want a full refund. And I still need to get to Chicago",
+        "I paid for extra legroom. I want a full refund",
+        "Full refund. yeah right",
+        "Flight cancelled. Next flight tomorrow.",
+        "Next flight out tomorrow morning. Unbelievable.",
+        "you get what you pay for. cheapest flight. never again",
+        "You charged me twice. I want a full refund",
+        "now I have to take the 7:40pm",
+        "I want to take the 9:30 but its too early",
+        "I'll book a hotel",
+        "Now I have to get a hotel and a rental car",
+        "You cancel my hotel and I will sue",
+    ]:
+        assert not reading.read(text).ordered, text
+    assert bought("Flight cancelled. Next flight tomorrow please") == ["RB102"]
+
+
+def test_asking_for_a_hotel_twice_buys_one(bought):
+    assert bought("Book a hotel", "I need a hotel") == ["HTL-RUN"]
+
+
+def test_a_hotel_that_does_not_expect_them_goes_to_a_person():
+    assert reading.read("hotel says they have no reservation for me").person
+
+
+def test_a_refund_of_an_extra_is_an_expense():
+    for text in ["I need a refund for the seat upgrade", "can I get the change fee waived"]:
+        assert reading.read(text).topics[0] == "expenses", text
+
+
 def test_a_rebooked_traveller_is_offered_no_flight_unasked(demo, say):
     run = say("The cheapest")
     for text in ("Which terminal?", "Book FL-201"):
