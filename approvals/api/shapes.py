@@ -9,6 +9,7 @@ from pydantic import create_model
 from approvals.api.base import Number, Out
 from approvals.conf import settings
 from approvals.models import Approval
+from approvals.models.gate import BATCH
 
 _SUBJECT_FIELDS: dict[str, Any] = dict.fromkeys(
     settings.SUBJECT_FIELDS.values(), (str | None, None)
@@ -49,7 +50,8 @@ def shown(approval: Approval) -> ApprovalOut:
     fields = {name: getattr(approval, name) for name in _COPIED}
     for optional in ("offer_id", "on_behalf_of", "policy_version"):
         fields[optional] = fields[optional] or None
-    if name := settings.SUBJECT_FIELDS.get(approval.agent):
+    is_for_many = approval.rule == BATCH
+    if not is_for_many and (name := settings.SUBJECT_FIELDS.get(approval.agent)):
         fields[name] = approval.subject
     return ApprovalOut(approval_id=approval.pk, replaces_approval_id=approval.previous_id, **fields)
 

@@ -40,6 +40,7 @@ def test_one_decision_rebooks_everyone_who_fits(supervisor):
         shown(supervisor, plan)["approvalId"],
         1600,
     )
+    assert (waiting["subject"], waiting["bookingRef"]) == (str(plan), None)
     assert not Change.objects.exists()
 
     approve(supervisor, plan)
