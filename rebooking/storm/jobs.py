@@ -10,7 +10,16 @@ from approvals import statements, sweeper
 from approvals.background import dispatch
 from approvals.models import Approval, Outcome, Use
 from approvals.models.gate import ALLOWED, BATCH
-from rebooking.storm import free_seats, leases, lines, running, signals, solving, waiting_list
+from rebooking.storm import (
+    dead_offers,
+    free_seats,
+    leases,
+    lines,
+    running,
+    signals,
+    solving,
+    waiting_list,
+)
 from rebooking.storm.models import Line, Plan
 from rebooking.storm.plans import HOLD_SECONDS
 from rebooking.travel import AGENT
@@ -28,6 +37,7 @@ def install() -> None:
     gate_signals.changed.connect(on_approval_changed)
     signals.plan_started.connect(on_plan_started)
     sweeper.register(submit_due)
+    sweeper.register(sweeper.for_each(dead_offers.find, dead_offers.take_back))
     sweeper.register(free_seats.Watch())
 
 

@@ -15,7 +15,7 @@ from approvals.background import dispatch, outages
 from approvals.gate import Call
 from approvals.models import Approval
 from approvals.quotes import Quote
-from rebooking.storm import TOOL, drafts, waiting_list
+from rebooking.storm import TOOL, drafts, signals, waiting_list
 from rebooking.storm.drafts import Draft, Report
 from rebooking.storm.leases import Lease, Lost
 from rebooking.storm.models import Line, Plan
@@ -40,6 +40,8 @@ def solve(lease: Lease) -> None:
         with _reporting(lease) as report:
             draft = drafts.draft(plan.flight_ids, report)
         _store(lease, draft.lines)
+        if not draft.figures.placed:
+            _settle_unseated(lease, draft.lines)
         _propose(lease, draft)
     except (Lost, *outages.ERRORS):
         lease.release(attempts=plan.attempts)
@@ -89,6 +91,15 @@ def _store(lease: Lease, lines: list[Line]) -> None:
             Line.objects.bulk_create(some)
 
 
+def _settle_unseated(lease: Lease, lines: list[Line]) -> None:
+    """With nothing to approve, they are followed up at once. A second attempt adds nothing."""
+    for some in batched(lines, LINES_A_COMMIT):
+        with transaction.atomic():
+            lease.renew()
+            waiting_list.update(some, lease.plan.hold_seconds)
+            signals.lines_settled.send(Line, lines=some)
+
+
 @transaction.atomic
 def _propose(lease: Lease, draft: Draft) -> None:
     plan, figures = lease.plan, draft.figures
@@ -101,7 +112,6 @@ def _propose(lease: Lease, draft: Draft) -> None:
     if figures.placed:
         lease.release(state=Plan.State.PENDING, progress=0, approval=_ask(plan, draft))
     else:
-        waiting_list.update(draft.lines, plan.hold_seconds)
         lease.release(state=Plan.State.DONE, progress=1)
         _record("plan.empty", plan)
 

@@ -5,8 +5,10 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from approvals.models import Approval, Delivery
+from approvals import sweeper
+from approvals.models import Approval, Case, Delivery
 from approvals.notifications import outbox, sending, transports
+from rebooking.storm import free_seats
 from rebooking.storm.board import telling
 from rebooking.storm.models import Waiting
 from rebooking.travel.models import Booking, Change, Flight
@@ -14,7 +16,7 @@ from tests.notifications.conftest import smtp  # noqa: F401
 from tests.storm.stories import approve, clear, small_storm, solve
 from tests.support.desk import Desk, words
 from tests.support.stories import at_once, park
-from tests.travel.world import book, cancelled
+from tests.travel.world import book, cancel, cancelled, flight
 
 
 @pytest.fixture
@@ -86,7 +88,7 @@ def test_a_plan_mails_once_approved_and_its_link_buys_nothing(mail, supervisor):
     assert "waiting list" in bodies["B"]
 
     for visitor in (Client(), Client()):  # The mail's scanner, then its reader.
-        assert "Confirm" in visitor.get(link_in(bodies["A"]), follow=True).text
+        assert 'id="confirm-' in visitor.get(link_in(bodies["A"]), follow=True).text
     assert not Change.objects.exists()
     assert not Approval.objects.get(subject="A").consented
 
@@ -100,6 +102,45 @@ def test_a_second_plan_does_not_repeat_that_there_is_no_seat(mail, supervisor):
     Flight.objects.filter(pk="EARLY").update(seats=2)
     clear(supervisor)
     assert Delivery.objects.filter(subject="B").count() == 1
+
+
+def test_a_plan_that_seats_nobody_tells_them_once_and_calls_those_with_needs(mail, supervisor):
+    Flight.objects.filter(pk="EARLY").update(seats=0)
+    Booking.objects.filter(pk="C").update(needs="Wheelchair")
+    for _ in range(2):
+        assert solve(supervisor).state == "done"
+        bodies = sent(mail)
+    assert ["waiting list" in bodies[ref] for ref in "AB"] == [True, True]
+    assert (len(mail.messages), Waiting.objects.count()) == (2, 3)
+    assert Case.objects.get().causes.get().case.subject == "C"
+
+
+@pytest.mark.parametrize("change", [{"seats": 0}, {"price": 101}], ids=["seat gone", "dearer"])
+def test_someone_with_needs_whose_line_is_set_aside_gets_a_case(supervisor, change):
+    small_storm("A", "B")
+    Booking.objects.filter(pk="B").update(needs="Wheelchair")
+    plan = solve(supervisor)
+    Flight.objects.filter(pk="EARLY").update(**change)
+    approve(supervisor, plan)
+    assert Case.objects.get().subject == "B"
+
+
+def test_an_offer_whose_flight_is_cancelled_is_taken_back_and_replaced(mail, supervisor, clock):
+    plan = clear(supervisor, "offer")
+    sweeper.sweep()
+    assert "We are holding 1 seat for you on EARLY" in sent(mail)["A"]
+
+    clock.shift(timedelta(minutes=10))  # Mails to one address are spaced out.
+    cancel("EARLY")
+    sweeper.sweep()
+    assert plan.lines.get(booking="A").why == "seat_gone"
+    assert re.search(r"no longer available\.\s+No flight has room", sent(mail)["A"])
+
+    clock.shift(timedelta(minutes=10))
+    flight("LATE", "LHR-BER", 9, seats=1)
+    free_seats.offer()
+    assert "We are holding 1 seat for you on LATE" in sent(mail)["A"]
+    assert (len(mail.to("A@example.com")), len(mail.to("B@example.com"))) == (3, 1)
 
 
 ENDINGS = {

@@ -11,6 +11,7 @@ from approvals.notifications import wording as mails
 from approvals.notifications.transports import Message
 from rebooking.storm import stranded, waiting_list
 from rebooking.storm.board import links, troubles
+from rebooking.storm.models import Line
 from rebooking.travel import AGENT, airports, search, trips, wording
 from rebooking.travel.models import Booking
 from rebooking.travel.trips import Trip
@@ -60,12 +61,20 @@ def _news(trip: Trip) -> News | None:
     trouble = TROUBLES[trip.disrupted.disruption]
     news = _way_on(trip)
     news.title = f"{flight.number} {trouble}: {news.title}"
+    if _has_lost_a_hold(trip.booking):
+        news.paragraphs.insert(0, "The flight that we held for you earlier is no longer available.")
     news.paragraphs.insert(
         0,
         f"We are sorry: your flight {flight.number} from {airports.city(flight.origin)} "
         f"to {airports.city(flight.destination)} on {day} {trouble}.",
     )
     return news
+
+
+def _has_lost_a_hold(booking: Booking) -> bool:
+    ended = booking.plan_lines.exclude(approval=None).exclude(state=Line.State.OFFERED)
+    last = ended.order_by("approval__requested_at").last()
+    return last is not None and last.has_lost_its_hold
 
 
 def _rebooked(trip: Trip) -> News | None:

@@ -1,4 +1,4 @@
-"""Who is mailed about a storm. Only a supervisor's order or an approved plan starts it."""
+"""Who is mailed about a storm. Only a supervisor's order or plan starts it."""
 
 from collections.abc import Collection, Sequence
 from itertools import batched
@@ -16,9 +16,9 @@ from approvals.models import Cause, Role
 from approvals.notifications import outbox
 from rebooking.storm.board import notices, troubles
 from rebooking.storm.board.reasons import StormWhy
-from rebooking.storm.board.stages import SEATLESS
 from rebooking.storm.board.troubles import Trouble
 from rebooking.storm.models import Line
+from rebooking.storm.waiting_list import SEATLESS
 from rebooking.travel import AGENT
 from rebooking.travel.models import Booking
 
@@ -69,16 +69,15 @@ def tell(flight_ids: Collection[str] | None, *, actor: Actor) -> int:
 
 
 def on_lines_settled(lines: Sequence[Line], **_: object) -> None:
-    """A seat is always news. Having none is news only to someone who has heard nothing yet."""
+    """Getting or losing a seat is always news. Having none is news only the first time."""
     _call_those_with_needs([line.booking_id for line in lines if line.why in SEATLESS])
     if not settings.MAILERS:
         return
     addresses = _addresses([line.booking_id for line in lines if line.why not in NO_NEWS])
     unbooked = {line.booking_id for line in lines if line.state != Line.State.BOOKED}
     news = notices.add(troubles.of(unbooked & addresses.keys()))
-    news += [
-        one.booking_id for one in lines if one.state in (Line.State.OFFERED, Line.State.BOOKED)
-    ]
+    seated = (Line.State.OFFERED, Line.State.BOOKED)
+    news += [one.booking_id for one in lines if one.state in seated or one.has_lost_its_hold]
     outbox.tell_many(AGENT, {ref: addresses[ref] for ref in news if ref in addresses})
 
 

@@ -136,6 +136,10 @@ class Line(models.Model):
     def __str__(self) -> str:
         return f"{self.offer_id or 'nothing'} for {self.booking_id}"
 
+    @property
+    def has_lost_its_hold(self) -> bool:
+        return self.approval_id is not None and self.why == self.Why.SEAT_GONE
+
 
 class Waiting(models.Model):
     """A booking on the waiting list. It leaves when it is offered a seat, or needs none."""
