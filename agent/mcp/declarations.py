@@ -44,12 +44,21 @@ class Server(Section):
         return self
 
 
-class Tool(ToolPolicy):
+class ToolKeys(ToolPolicy):
     server: Name | None = None
     quote: ToolName | None = None
     quote_server: Name | None = None
     errors_change_nothing: StrictBool = False
 
+
+class AgentPolicy(Policy):
+    """With the agent's other keys that bear on its verdicts, so that its history has them too."""
+
+    subject_argument: str | None = None
+    tools: dict[str, ToolKeys] = {}  # type: ignore[assignment]
+
+
+class Tool(ToolKeys):
     @model_validator(mode="after")
     def can_be_judged(self) -> Self:
         is_priced = self.effect == "spend" and self.review not in ("always", "deny")
@@ -97,6 +106,10 @@ class Agent(Section):
                 raise ValueError(f"tools.{name}.quote: {tool.quote} is not a free, read-only tool")
         return self
 
+    def whole_policy(self) -> AgentPolicy:
+        own = {"tools": self.tools, "subject_argument": self.subject_argument or None}
+        return AgentPolicy.model_construct(None, **dict(self.policy) | own)
+
     def places(self) -> Iterator[tuple[str, str | None]]:
         """Every tool that is called, for the model or for a quote, and its server."""
         only = next(iter(self.servers)) if len(self.servers) == 1 else None
@@ -118,10 +131,7 @@ class Declarations(Section):
 
     def policies(self) -> dict[str, Policy]:
         """By agent. A gate client is the agent `client:NAME`."""
-        agents = {
-            name: agent.policy.model_copy(update={"tools": agent.tools})
-            for name, agent in self.agents.items()
-        }
+        agents = {name: agent.whole_policy() for name, agent in self.agents.items()}
         return agents | {policy.CLIENT + name: rules for name, rules in self.clients.items()}
 
     @property

@@ -28,19 +28,24 @@ def read(text: str, agent: str = "") -> Draft:
             declared = read_agents_file(written)
             name = agent and _among(agent, list(declared), "The draft declares")
             return {name: declared[name]} if name else declared
-        rules = Policy.model_validate(written)
+        names = _followers(agent)
+        shape = type(policy.of(names[0])) if names else Policy  # A declared agent's has more keys.
+        return dict.fromkeys(names, shape.model_validate(written))
     except ValidationError as error:
         raise Invalid(f"The draft is not a valid policy: {describe(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise Invalid(f"The draft is not valid TOML: {error}.") from None
+
+
+def _followers(agent: str) -> list[str]:
     asked = Budget.objects.values_list("agent", flat=True).distinct()
     known = sorted({*policy.by_agent(), *asked})
     if agent and agent != policy_history.OTHER_CLIENTS:
-        return {_among(agent, known, "There are"): rules}
+        return [_among(agent, known, "There are")]
     followers = list(filter(policy.follows_policy_file, known))
     if known and not (followers or agent):
         raise Invalid(f"No agent follows POLICY_FILE, so name one of: {', '.join(known)}.")
-    return dict.fromkeys(followers, rules)
+    return followers
 
 
 def _among(agent: str, names: list[str], lead: str) -> str:

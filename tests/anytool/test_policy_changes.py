@@ -77,6 +77,26 @@ def test_each_policy_is_recorded_once_with_its_differences(declare, settings):
     assert chain.verify().faults == []
 
 
+def test_an_agents_history_has_where_its_prices_and_subjects_come_from(declare, supervisor):
+    text = """[agents.till]
+    gateway = true
+    subject_argument = "customer"
+    servers = { a.command = ["a"], b.command = ["b"] }
+    tools.pay = { effect = "spend", review = "over_limit", server = "a", quote = "price" }"""
+    moved = text.replace('server = "a"', 'server = "b"').replace("price", "guess")
+    for one in (text, moved.replace("customer", "order")):
+        declare(one)
+        policy_history.record_all()
+
+    assert recorded("till")[-1]["changes"] == {
+        "subject_argument": {"from": '"customer"', "to": '"order"'},
+        "tools.pay.quote": {"from": '"price"', "to": '"guess"'},
+        "tools.pay.server": {"from": '"a"', "to": '"b"'},
+    }
+    shown = Desk(supervisor).get("policy/?agent=till").context["draft"]
+    assert drafts.read(shown, "till")["till"].version == policy.of("till").version
+
+
 def test_a_verdict_names_a_version_that_is_on_record(refund, reviewer, monkeypatch):
     monkeypatch.setattr(policy_history, "ensure_recorded", ensure_recorded)
     monkeypatch.setattr(policy_history, "_recorded", set())
@@ -158,6 +178,14 @@ def test_a_draft_reads_the_amount_its_own_way(refund, replay):
     refund("A", 5000)
 
     assert "1 more would go through ($50)" in replay(POLICY + "amount_scale = 100")[-1]
+
+
+def test_a_replay_begins_with_what_the_draft_changes_or_leaves_out(refund, replay):
+    lines = replay("limit.amount = 500", "--agent", "shop")
+
+    assert lines[1] == "  limit.amount: from 100 to 500"
+    assert '  tools.refund.review: from "over_limit" to unset' in lines
+    assert len(replay(POLICY)) == 1
 
 
 def test_a_lone_policy_is_for_the_packaged_agent(parked, replay, settings):

@@ -5,8 +5,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from approvals import policy, policy_history
 from approvals.errors import Invalid
 from approvals.money import money
+from approvals.policy import Policy
 from approvals.replay import drafts, judging
 from approvals.replay.past import Request
 from approvals.replay.report import Group
@@ -36,6 +38,8 @@ class Command(BaseCommand):
             draft = drafts.read(file.read_text(encoding="utf-8"), agent)
         except (OSError, UnicodeError, Invalid) as fault:
             raise CommandError(f"{file}: {fault}") from None
+        for name, rules in draft.items():
+            self._compare(name, rules)
         report = judging.replay(draft, since)
         for heading, group in report.headings:
             self._list(heading, group)
@@ -49,6 +53,14 @@ class Command(BaseCommand):
             f"{report.through.count} more would go through{worth}, "
             f"{report.rejected.count} of which a person rejected."
         )
+
+    def _compare(self, agent: str, rules: Policy) -> None:
+        """A draft takes the whole policy's place, so a key that it leaves out is a change too."""
+        if changes := policy_history.differences(policy.of(agent).flattened, rules.flattened):
+            self.stdout.write(f"The draft differs from the policy in force for {agent}:")
+        for key, change in changes.items():
+            old, new = change["from"] or "unset", change["to"] or "unset"
+            self.stdout.write(f"  {key}: from {old} to {new}")
 
     def _list(self, heading: str, group: Group) -> None:
         self.stdout.write(f"{heading}: {group.count}{group.money and f' ({group.money})'}")
