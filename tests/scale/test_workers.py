@@ -1,6 +1,7 @@
 """Passes on a worker, with hints through a real Redis."""
 
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +10,7 @@ from agent.models import Run
 from approvals.background import dispatch
 from approvals.models import Approval
 from rebooking.serving import broker
+from tests.notifications.test_webhooks import SECRET, Receiver
 from tests.support.model_server import Hangs, ModelServer
 from tests.support.processes import eventually, manage
 from tests.support.rules import check_rules
@@ -41,6 +43,22 @@ def test_a_worker_takes_a_run_from_message_to_purchase(
     assert (settings.DATA_DIR / "heartbeat").exists()
     assert worker.stop() == 0
     assert "WARNING" not in worker.log.read_text()
+
+
+def test_a_worker_sends_its_own_events_and_the_web_servers(
+    demo, operator, reviewer, through_redis, daemons, settings
+):
+    with closing(Receiver()) as receiver:
+        settings.WEBHOOKS, settings.WEBHOOK_SECRET = [receiver.url], SECRET
+        daemons("worker", "sweep_approvals", WEBHOOKS=receiver.url, WEBHOOK_SECRET=SECRET)
+
+        operator.say("The cheapest flight, please", "BK-1002")
+        eventually(lambda: receiver.tries)
+        reviewer.approve(Approval.objects.get())
+        eventually(lambda: len(receiver.tries) >= 3)
+
+    types = ["approval.requested", "approval.approved", "call.done"]
+    assert receiver.told() == [(one, "BK-1002") for one in types]
 
 
 def test_an_approved_purchase_passes_a_backlog_that_waits_for_the_model(

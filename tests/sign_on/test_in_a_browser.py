@@ -23,6 +23,7 @@ TURN_ON, NO_PASSWORDS = (dict(re.findall(r"(\w+)=(.*)", b)) for b in blocks("sig
 PASSWORD = "a long enough password"
 START = "/accounts/sign-on/"
 STALE = "This sign-in has expired or was already used"
+UNVERIFIED = "The sign-in could not be verified"
 WRONG_ISSUER = "The answer came from the wrong issuer"
 
 
@@ -129,6 +130,7 @@ def test_groups_give_rights_at_each_sign_in_and_bad_answers_are_refused(company,
         ({"otherIssuerAt": "/.well-known/openid-configuration"}, WRONG_ISSUER),
         ({"otherIssuerAt": "/token"}, WRONG_ISSUER),
         ({"behind": 600}, STALE),
+        ({"audience": "another-client"}, UNVERIFIED),
     ]
     for fault, heading in faults:
         company.change(**fault)
@@ -137,7 +139,7 @@ def test_groups_give_rights_at_each_sign_in_and_bad_answers_are_refused(company,
     company.change()
     for tamper, heading in [
         (lambda begun: begun.update(exp=1), STALE),
-        (lambda begun: begun["data"].update(nonce="another"), "The sign-in could not be verified"),
+        (lambda begun: begun["data"].update(nonce="another"), UNVERIFIED),
     ]:
         stranger = visit(site, START)
         [cookie] = [one for one in stranger.context.cookies() if one["name"] == "sessionid"]
