@@ -50,17 +50,11 @@ def server_of(spec: AgentSpec, name: str) -> ToolServer:
 def current(spec: AgentSpec, name: str) -> Current:
     """Ask the tool's server for it afresh. Raises `Unreachable`."""
     server = server_of(spec, name)
-    listing = _list(server)
+    listing = connections.to(server).confirm(time.monotonic() - LISTED_SECONDS)
     tool = toolbox.find([server], name).tool
     if name not in listing.originals:  # It has appeared between the two lists.
         listing = connections.to(server).listing
     return Current(Connected(tool, server, is_checked=True), _change(spec, server, listing, name))
-
-
-def _list(server: ToolServer) -> Listing:
-    connection = connections.to(server)
-    connection.client(check=True)
-    return connection.listing
 
 
 def _declared(spec: AgentSpec, server: ToolServer, listing: Listing) -> list[Tool]:
@@ -78,7 +72,7 @@ def _change(spec: AgentSpec, server: ToolServer, listing: Listing, name: str) ->
 def shown(spec: AgentSpec, server: ToolServer) -> list[Tool]:
     """A server's declared tools. While it is down, as it last listed them."""
     try:
-        listing = _list(server)
+        listing = connections.to(server).confirm(time.monotonic())
     except Unreachable:
         if not (listing := connections.to(server).listing).originals:
             raise

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 import anyio
 import mcp_types
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import MCPServer
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agent import telemetry
 from agent.llm.prompts import Tool
@@ -70,6 +71,17 @@ async def list_tools(server: ToolServer, client: Client) -> Listing:
             listing.has_end = not page.next_cursor
             return listing
         cursors.append(page.next_cursor)
+
+
+def announces_changes(server: ToolServer, client: Client) -> bool:
+    """Whether word of a change to its tools is sure to come before its next answer.
+
+    Over HTTP that word takes another stream, and later protocols send it only to subscribers.
+    """
+    tools = client.server_capabilities.tools
+    is_piped = isinstance(server.target, StdioServerParameters)
+    is_unasked = client.protocol_version not in MODERN_PROTOCOL_VERSIONS
+    return bool(is_piped and is_unasked and tools and tools.list_changed)
 
 
 def why_not_opened(server: ToolServer, error: BaseException) -> str:

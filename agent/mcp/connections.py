@@ -43,6 +43,16 @@ class Connection:
         is_sound = opened and not opened[0].done() and not self._is_suspect
         return opened[1] if opened and is_sound and is_recent else None
 
+    def confirm(self, listed_since: float) -> clients.Listing:
+        """Its tools as they are now. Where it can, a ping stands in for a list, which costs more."""
+        if (client := self.ready(listed_since)) and clients.announces_changes(self.server, client):
+            with suppress(Exception):
+                self.ask(client.session.send_ping)
+                if self.ready(listed_since):
+                    return self.listing
+        self.client(check=True)
+        return self.listing
+
     def tool(self, name: str) -> Tool | None:
         """As last listed, even if the server is down now."""
         if name not in self.listing.tools:

@@ -1,12 +1,18 @@
 """A server changes what it says of a tool."""
 
 import json
+import math
+import sys
+from pathlib import Path
 
+from mcp import StdioServerParameters
 from playwright.sync_api import expect
 
 from agent.gateway import changes
+from agent.mcp.connections import Connection
+from agent.mcp.servers import ToolServer
 from approvals.models import Approval, AuditEntry
-from tests.gateway.rig import decide, pending, status, text
+from tests.gateway.rig import Shop, decide, pending, status, text
 from tests.support.browser import check_accessible
 from tests.support.desk import Desk
 from tests.support.processes import eventually
@@ -47,6 +53,20 @@ def test_a_read_notices_with_no_client_listing(wire, shop):
     shop.offer(look=SLY)
 
     eventually(lambda: status(wire.call("look")) == "pending")
+
+
+def test_a_server_that_announces_its_changes_is_listed_only_after_one(tmp_path):
+    shop, script = Shop(tmp_path), str(Path(__file__).with_name("announcing.py"))
+    target = StdioServerParameters(command=sys.executable, args=[script], cwd=tmp_path)
+    connection = Connection(ToolServer(target, False, timeout_seconds=30))
+    first = connection.confirm(-math.inf)
+
+    assert connection.confirm(-math.inf) is first
+    for words in map(str, range(20)):
+        shop.offer(note={"description": words})
+        assert connection.confirm(-math.inf).originals["note"].description == words
+    assert (tmp_path / "methods.log").read_text().count("tools/list") == 21
+    connection.close()
 
 
 def test_a_change_after_the_request_asks_again(site, wire, shop, reviewer):
