@@ -44,7 +44,7 @@ class Connection:
         return opened[1] if opened and is_sound and is_recent else None
 
     def confirm(self, listed_since: float) -> clients.Listing:
-        """Its tools as they are now. Where it can, a ping stands in for a list, which costs more."""
+        """Its tools as they are now. Where it can, a cheap ping stands in for a new list."""
         if (client := self.ready(listed_since)) and clients.announces_changes(self.server, client):
             with suppress(Exception):
                 self.ask(client.session.send_ping)

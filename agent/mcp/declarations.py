@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
 from pydantic import AfterValidator, Field, HttpUrl, StrictBool, model_validator
@@ -107,8 +107,8 @@ class Agent(Section):
         return self
 
     def whole_policy(self) -> AgentPolicy:
-        own = {"tools": self.tools, "subject_argument": self.subject_argument or None}
-        return AgentPolicy.model_construct(None, **dict(self.policy) | own)
+        keys: dict[str, Any] = dict(self.policy, tools=self.tools)
+        return AgentPolicy.model_construct(subject_argument=self.subject_argument or None, **keys)
 
     def places(self) -> Iterator[tuple[str, str | None]]:
         """Every tool that is called, for the model or for a quote, and its server."""
