@@ -25,16 +25,22 @@ def test_a_follow_up_continues_the_conversation(model, operator):
     assert (heard(model), charges("BK-1001")) == (["Please help.", "The later one"], [240])
 
 
-def test_a_message_to_a_parked_run_is_kept_and_joins_it(parked, model, operator, reviewer):
+def test_a_message_to_a_parked_run_joins_it_and_is_answered(parked, model, operator, reviewer):
     conversation = operator.run(parked.run_id)["conversationId"]
 
     joined = operator.say("Please hurry", conversation=conversation)
     drain()
 
-    assert (joined["runId"], joined["state"]) == (str(parked.run_id), "pending_approval")
+    run = operator.run(joined)
+    assert (run["runId"], run["state"]) == (str(parked.run_id), "pending_approval")
+    assert run["reply"]
     reviewer.approve(parked)
     drain()
-    assert (heard(model)[-1], charges()) == ("Please hurry", [620])
+    said = Message.objects.filter(run=parked.run_id, speaker="traveller").order_by("pk")
+    assert ([message.text for message in said], charges()) == (
+        ["Please help.", "Please hurry"],
+        [620],
+    )
 
 
 def test_a_message_that_comes_while_the_model_thinks_is_answered(model, operator):

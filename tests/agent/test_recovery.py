@@ -117,7 +117,7 @@ def test_closing_words_never_lead_to_a_menu_of_more_things_to_buy(server, say):
 def test_arguments_in_a_string_and_a_number_in_quotes_make_one_proposal(either_server, say):
     either_server.will(call("add_hotel", '{"hotel_id": "HTL-BER", "nights": "2"}'))
 
-    [approval] = say("A hotel for two nights")["approvals"]
+    [approval] = say("A hotel in Berlin for two nights")["approvals"]
 
     assert (approval["amount"], charges("BK-1001")) == (240, [240])
 
