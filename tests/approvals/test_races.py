@@ -95,7 +95,7 @@ def test_a_decision_made_the_instant_the_request_appears_is_not_lost(
 
     monkeypatch.setattr(gate, "request", approve_the_first_meanwhile)
     model.will([rebook("FL-301"), add_hotel("HTL-JFK", nights=2)])
-    run = operator.say("A flight and a hotel", "BK-1002")
+    run = operator.say("Please help.", "BK-1002")
     drain()
 
     assert (operator.run(run)["state"], charges()) == ("pending_approval", [620])

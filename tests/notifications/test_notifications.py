@@ -273,7 +273,9 @@ def test_escalation_happens_once_and_decides_nothing(desk, clock, reviewer):
     assert Approval.objects.get(pk=late.pk).is_pending
 
 
-@pytest.mark.parametrize(("ending", "words"), [("rejected", "declined"), ("expired", "ran out")])
+@pytest.mark.parametrize(
+    ("ending", "words"), [("rejected", "declined"), ("expired", "Nobody answered")]
+)
 def test_the_traveller_hears_a_no(smtp, flyer, parked, reviewer, model, clock, ending, words):
     model.will("You are booked!")
     reviewer.reject(parked, note="private") if ending == "rejected" else clock.shift(601)

@@ -119,6 +119,24 @@ def test_slow_requests_hold_up_only_their_own_rank(cookies, monkeypatch):
     assert int(call.headers["Retry-After"]) > 0
 
 
+def test_large_pushes_go_one_at_a_time_and_keep_nobody_waiting(monkeypatch):
+    monkeypatch.setattr(line, "PLACES", 1)
+    monkeypatch.setattr(line, "SLOW_SECONDS", 60)
+    feed = Api("ops", "feed").headers
+    large = {**feed, "Content-Length": str(line.BULK_BYTES + 1)}
+
+    async def crowd():
+        site = Site()
+        await (await site.send("earlier", **feed))
+        sent = [await site.send(name, **large) for name in ("slow", "large")]
+        await asyncio.wait_for(await site.send("small", **feed), 10)
+        site.may_finish.set()
+        await asyncio.gather(*sent)
+        return site.served
+
+    assert asyncio.run(crowd()) == ["earlier", "slow", "small", "large"]
+
+
 @pytest.fixture
 def server(monkeypatch):
     """The real site in this process, where the test can close the line to strangers."""
@@ -159,21 +177,3 @@ def test_the_waiting_page_retries_and_keeps_what_was_typed(demo, server, visit, 
 
     line.THREADS[Rank.STRANGER] = 1
     expect(page.locator("#trip")).to_be_visible()
-
-
-def test_large_pushes_go_one_at_a_time_and_keep_nobody_waiting(monkeypatch):
-    monkeypatch.setattr(line, "PLACES", 1)
-    monkeypatch.setattr(line, "SLOW_SECONDS", 60)
-    feed = Api("ops", "feed").headers
-    large = {**feed, "Content-Length": str(line.BULK_BYTES + 1)}
-
-    async def crowd():
-        site = Site()
-        await (await site.send("earlier", **feed))
-        sent = [await site.send(name, **large) for name in ("slow", "large")]
-        await asyncio.wait_for(await site.send("small", **feed), 10)
-        site.may_finish.set()
-        await asyncio.gather(*sent)
-        return site.served
-
-    assert asyncio.run(crowd()) == ["earlier", "slow", "small", "large"]

@@ -195,7 +195,7 @@ def test_two_approvals_in_one_run_each_have_their_own_pair_of_spans(live):
 
 
 def test_an_edit_closes_one_request_as_modified_and_opens_another(live):
-    run = live.park(rebook("FL-302"), ref=booking())
+    run = live.park(rebook("FL-302"), ref=booking(), message="Put me on FL-302.")
     path = f"/approvals/{run['pendingApproval']['approvalId']}/edit"
 
     live.server.call(live.reviewer, "POST", path, {"arguments": {"flight_id": "FL-301"}})

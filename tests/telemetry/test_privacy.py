@@ -32,7 +32,8 @@ def test_with_capture_off_nothing_exported_is_about_a_traveller_or_a_token(rig):
     # The model, and then its server's error, repeat what the traveller wrote.
     rig.say(Fails(400, message), ref=ref, message=message, until="failed")
     mistakes = [call(SURNAME, {}), call("search_alternatives", day=WORDS), rebook(EMAIL)]
-    run = rig.park(*mistakes, ANSWER, ref=ref, message=message)
+    vague = f"I am {NAME} {SURNAME}, {EMAIL}. Please help."  # It leaves the pick to the model.
+    run = rig.park(*mistakes, ANSWER, ref=ref, message=vague)
     rig.decide(run, approved=False, note=NOTE)
     rig.until(run)
     assert "base14.approval.amount" not in rig.decided(run).attributes  # It has no price.
