@@ -1,7 +1,8 @@
 """SQLite, where this process's writers wait in line.
 
 SQLite's own wait is to sleep and try again, for ever longer, so under load newcomers overtake a
-writer for seconds. It is left for writers in other processes.
+writer for seconds. It is left for writers in other processes, and for one short gap: outside a
+transaction, an INSERT that returns rows holds the lock past its turn, until they are read.
 """
 
 import sqlite3

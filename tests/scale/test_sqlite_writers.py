@@ -21,9 +21,10 @@ def test_writers_in_one_process_never_meet_in_sqlites_own_wait():
         connection.cursor().execute("PRAGMA busy_timeout = 0")
         ready.wait()
         for _ in range(20):
-            first = Conversation.objects.create(agent="alone")
             with transaction.atomic():
+                first = Conversation.objects.create(agent="to be changed")
                 Conversation.objects.create(agent="committed")
+            Conversation.objects.filter(pk=first.pk).update(agent="alone")
             with suppress(IntegrityError), transaction.atomic():
                 Conversation.objects.create(pk=first.pk, agent="rolled back")
 
